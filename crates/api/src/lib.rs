@@ -1,0 +1,1 @@
+//! NodeWright resource types and the value semantics they share with Go.

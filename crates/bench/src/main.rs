@@ -1,0 +1,30 @@
+//! Benchmarks of the programs that were built beside this one.
+
+mod cluster;
+mod files;
+mod inventory;
+mod migration;
+mod trust;
+
+use clap::Parser;
+
+/// Benchmarks of the webhook, the commands and the controllers
+#[derive(Parser)]
+enum Topic {
+    Cluster(cluster::Args),
+    Files(files::Args),
+    Inventory(inventory::Args),
+    Migration(migration::Args),
+    Trust(trust::Args),
+}
+
+#[tokio::main]
+async fn main() -> anyhow::Result<()> {
+    match Topic::parse() {
+        Topic::Cluster(args) => cluster::run(&args).await,
+        Topic::Files(args) => files::run(&args).await,
+        Topic::Inventory(args) => inventory::run(&args).await,
+        Topic::Migration(args) => migration::run(&args).await,
+        Topic::Trust(args) => trust::run(&args).await,
+    }
+}

@@ -1,0 +1,1 @@
+//! Manifests on disk: reading, checking, rewriting and reporting.

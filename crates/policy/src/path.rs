@@ -1,0 +1,77 @@
+//! Where in an object a finding points.
+
+use std::fmt;
+
+use crate::text::{SHOWN_CHARS, quoted};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Step {
+    Key(String),
+    Index(usize),
+}
+
+/// Prints as `spec.packages.tune.configMap["a.conf"]` or `spec.compartments[1].name`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Path(Vec<Step>);
+
+impl Path {
+    pub fn root() -> Self {
+        Self::default()
+    }
+
+    /// From field names joined by dots. Keys that users chose go through [`Path::key`].
+    pub fn of(fields: &'static str) -> Self {
+        Self::root().field(fields)
+    }
+
+    /// Descends through field names joined by dots.
+    #[must_use]
+    pub fn field(self, fields: &'static str) -> Self {
+        fields.split('.').fold(self, Self::key)
+    }
+
+    #[must_use]
+    pub fn key(mut self, key: &str) -> Self {
+        self.0.push(Step::Key(key.to_owned()));
+        self
+    }
+
+    #[must_use]
+    pub fn index(mut self, index: usize) -> Self {
+        self.0.push(Step::Index(index));
+        self
+    }
+
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl FromIterator<Step> for Path {
+    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
+        Self(steps.into_iter().collect())
+    }
+}
+
+fn is_plain(key: &str) -> bool {
+    (1..=SHOWN_CHARS).contains(&key.len())
+        && key.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'))
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Index(index) => write!(f, "[{index}]")?,
+                Step::Key(key) if !is_plain(key) => write!(f, "[{}]", quoted(key))?,
+                Step::Key(key) if position == 0 => f.write_str(key)?,
+                Step::Key(key) => write!(f, ".{key}")?,
+            }
+        }
+        Ok(())
+    }
+}

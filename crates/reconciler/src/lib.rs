@@ -1,0 +1,1 @@
+//! Controllers that apply the migration, trust and inventory plans.

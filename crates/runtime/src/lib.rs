@@ -1,0 +1,1 @@
+//! What both programs need to run: client, watches, logs, probes and shutdown.

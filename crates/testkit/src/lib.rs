@@ -1,0 +1,1 @@
+//! Real control planes and product processes for tests and benchmarks.

@@ -1,0 +1,9 @@
+use std::process::ExitCode;
+
+/// Print CRDs
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: &Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("not built yet")
+}

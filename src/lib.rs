@@ -1,0 +1,8 @@
+//! The `gatewright` program: the webhook server and the command line, as I/O around the pure crates.
+
+pub mod certs;
+pub mod cli;
+mod commands;
+pub mod facts;
+pub mod review;
+pub mod server;
