@@ -1,0 +1,86 @@
+//! One object read from a file, and where each of its parts was written.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use gatewright_policy::{Path, Step};
+use serde_json::Value;
+
+#[derive(Clone, Debug)]
+pub struct Manifest {
+    /// What kubectl would send.
+    pub value: Value,
+    pub(crate) place: Place,
+}
+
+/// Mirrors a value's shape. What an alias or a merge key brought in is placed at its anchor.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Place {
+    /// A scalar's text with its quotes, or a collection's first character.
+    pub span: Range<usize>,
+    pub items: Vec<Place>,
+    pub fields: BTreeMap<String, Field>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub key: Range<usize>,
+    pub value: Place,
+    /// The key of an earlier entry that this one silently replaced.
+    pub replaced: Option<Range<usize>>,
+}
+
+impl Manifest {
+    pub fn api_version(&self) -> &str {
+        self.value["apiVersion"].as_str().unwrap_or_default()
+    }
+
+    pub fn kind_name(&self) -> &str {
+        self.value["kind"].as_str().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.value["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    /// The text to point at for `path`: a scalar itself, otherwise its key. For a field that was not
+    /// written, the nearest one above it that was.
+    pub fn locate(&self, path: &Path) -> Range<usize> {
+        let (key, place, exact) = self.place.descend(path);
+        let is_scalar = place.items.is_empty() && place.fields.is_empty() && !place.span.is_empty();
+        match key {
+            Some(key) if !(exact && is_scalar) => key.clone(),
+            _ => place.start(),
+        }
+    }
+
+    /// Like [`Manifest::locate`], but the key even of a scalar.
+    pub fn locate_key(&self, path: &Path) -> Range<usize> {
+        let (key, place, _) = self.place.descend(path);
+        key.cloned().unwrap_or_else(|| place.start())
+    }
+}
+
+impl Place {
+    /// The deepest place on `path` with its key, and whether that is the end of the path.
+    fn descend(&self, path: &Path) -> (Option<&Range<usize>>, &Self, bool) {
+        let (mut key, mut place) = (None, self);
+        for step in path.steps() {
+            let next = match step {
+                Step::Key(name) => place.fields.get(name).map(|field| (Some(&field.key), &field.value)),
+                Step::Index(index) => place.items.get(*index).map(|item| (None, item)),
+            };
+            match next {
+                Some(found) => (key, place) = found,
+                None => return (key, place, false),
+            }
+        }
+        (key, place, true)
+    }
+
+    /// A mapping is shown by its first key, since a block mapping has no character of its own.
+    fn start(&self) -> Range<usize> {
+        let keys = self.fields.values().map(|field| &field.key).filter(|key| key.start >= self.span.start);
+        keys.min_by_key(|key| key.start).unwrap_or(&self.span).clone()
+    }
+}

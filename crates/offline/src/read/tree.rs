@@ -1,0 +1,250 @@
+//! Builds one document's value and places from the YAML parser's events.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_json::{Map, Value};
+
+use super::{Fault, resolve};
+use crate::Manifest;
+use crate::manifest::{Field, Place};
+
+/// Below the 128 levels at which the JSON decoder behind the rules gives up.
+const MOST_DEPTH: usize = 100;
+/// Anchors and aliases may copy this much, plus a multiple of the file's size.
+const FREE_COPIES: usize = 16 << 20;
+const COPIES_PER_BYTE: usize = 16;
+/// What a node counts for besides its text, so that copies of empty nodes are not free.
+const NODE_WEIGHT: usize = 64;
+
+/// Reads the documents of one file, which share its allowance for copies.
+pub(super) struct Reader<'a> {
+    text: &'a str,
+    allowance: usize,
+}
+
+#[derive(Clone, Default)]
+struct Node {
+    value: Value,
+    place: Place,
+    weight: usize,
+    height: usize,
+    is_merge_key: bool,
+}
+
+struct Document<'a, 'r> {
+    parser: Parser<'a, StrInput<'a>>,
+    range: Range<usize>,
+    anchors: HashMap<usize, Node>,
+    allowance: &'r mut usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self { text, allowance: FREE_COPIES + COPIES_PER_BYTE * text.len() }
+    }
+
+    /// An empty document has the value null.
+    pub fn document(&mut self, range: Range<usize>) -> Result<Manifest, Fault> {
+        let options = granit_parser::options! { emit_comments: false };
+        let parser = Parser::new_from_str_with_options(&self.text[range.clone()], options);
+        let mut document =
+            Document { parser, range, anchors: HashMap::new(), allowance: &mut self.allowance };
+        let mut root = None;
+        loop {
+            match document.next()? {
+                (Event::StreamEnd { .. }, _) => break,
+                (Event::DocumentStart { .. }, span) if root.is_some() => {
+                    return Err(Fault::syntax(
+                        span.start,
+                        "kubectl ignores this document: put `---` before it",
+                    ));
+                }
+                (Event::DocumentStart { .. }, _) => root = document.node(0)?,
+                _ => {}
+            }
+        }
+        let Node { value, place, .. } = root.unwrap_or_default();
+        Ok(Manifest { value, place })
+    }
+}
+
+impl<'a> Document<'a, '_> {
+    fn next(&mut self) -> Result<(Event<'a>, Range<usize>), Fault> {
+        let base = self.range.start;
+        match self.parser.next_event() {
+            Some(Ok((event, span))) => {
+                let span = span.byte_range().unwrap_or_default();
+                Ok((event, base + span.start..base + span.end))
+            }
+            Some(Err(error)) => {
+                let offset = base + error.marker().byte_offset().unwrap_or_default();
+                let is_deep = matches!(error.kind(), ErrorKind::RecursionLimitExceeded);
+                Err(if is_deep { too_deep(offset) } else { Fault::syntax(offset, error.info()) })
+            }
+            None => Err(Fault::syntax(self.range.end, "the document ends too early")),
+        }
+    }
+
+    /// The next node, or `None` at the end of the collection that holds it.
+    fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
+        let (event, span) = self.next()?;
+        let offset = span.start;
+        if depth > MOST_DEPTH {
+            return Err(too_deep(offset));
+        }
+        let (node, anchor) = match event {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                (scalar(&value, matches!(style, ScalarStyle::Plain { .. }), tag.as_deref(), span)?, anchor_id)
+            }
+            Event::SequenceStart { anchor_id, .. } => (self.sequence(span, depth)?, anchor_id),
+            Event::MappingStart { anchor_id, .. } => (self.mapping(span, depth)?, anchor_id),
+            Event::Alias { anchor_id, .. } => {
+                let Some(anchored) = self.anchors.get(&anchor_id) else {
+                    return Err(Fault::syntax(offset, "an alias is inside the anchor that it refers to"));
+                };
+                if depth + anchored.height > MOST_DEPTH {
+                    return Err(too_deep(offset));
+                }
+                return copy(anchored, self.allowance, offset).map(Some);
+            }
+            _ => return Ok(None),
+        };
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy(&node, self.allowance, offset)?);
+        }
+        Ok(Some(node))
+    }
+
+    fn sequence(&mut self, span: Range<usize>, depth: usize) -> Result<Node, Fault> {
+        let mut node = Node::at(span);
+        let mut items = Vec::new();
+        while let Some(item) = self.node(depth + 1)? {
+            node.hold(&item);
+            items.push(item.value);
+            node.place.items.push(item.place);
+        }
+        Ok(Node { value: items.into(), ..node })
+    }
+
+    fn mapping(&mut self, span: Range<usize>, depth: usize) -> Result<Node, Fault> {
+        let mut node = Node::at(span);
+        let mut fields = Map::new();
+        // Keys that were written here, as opposed to merged: only losing one of those is a surprise.
+        let mut written: HashMap<String, Range<usize>> = HashMap::new();
+        let mut has_merged = false;
+        while let Some(key) = self.node(depth + 1)? {
+            let entry = self.node(depth + 1)?.unwrap_or_default();
+            node.hold(&key);
+            node.hold(&entry);
+            if key.is_merge_key {
+                if !std::mem::replace(&mut has_merged, true) {
+                    written.extend(
+                        node.place.fields.iter().map(|(name, field)| (name.clone(), field.key.clone())),
+                    );
+                }
+                // Unlike in the YAML specification, kubectl lets a merge replace the keys before it.
+                for (values, place) in merged(entry, key.place.span.start)? {
+                    fields.extend(values);
+                    for (name, field) in place.fields {
+                        let replaced = written.remove(&name);
+                        node.place.fields.insert(name, Field { replaced, ..field });
+                    }
+                }
+                continue;
+            }
+            let span = key.place.span;
+            let name = key_text(key.value, span.start)?;
+            let replaced = if has_merged {
+                written.insert(name.clone(), span.clone())
+            } else {
+                node.place.fields.get(&name).map(|earlier| earlier.key.clone())
+            };
+            fields.insert(name.clone(), entry.value);
+            node.place.fields.insert(name, Field { key: span, value: entry.place, replaced });
+        }
+        Ok(Node { value: fields.into(), ..node })
+    }
+}
+
+impl Node {
+    fn at(span: Range<usize>) -> Self {
+        Self { place: Place { span, ..Place::default() }, weight: NODE_WEIGHT, ..Self::default() }
+    }
+
+    fn hold(&mut self, child: &Self) {
+        self.weight += child.weight;
+        self.height = self.height.max(child.height + 1);
+    }
+}
+
+fn too_deep(offset: usize) -> Fault {
+    Fault::limit(offset, format!("nested more than {MOST_DEPTH} levels deep"))
+}
+
+fn copy(node: &Node, allowance: &mut usize, offset: usize) -> Result<Node, Fault> {
+    *allowance = allowance.checked_sub(node.weight).ok_or_else(|| {
+        let free = FREE_COPIES >> 20;
+        Fault::limit(
+            offset,
+            format!("aliases expand to more than {free} MiB plus {COPIES_PER_BYTE} times the file's size"),
+        )
+    })?;
+    Ok(node.clone())
+}
+
+fn scalar(text: &str, is_plain: bool, tag: Option<&Tag>, span: Range<usize>) -> Result<Node, Fault> {
+    let offset = span.start;
+    let resolved = || {
+        resolve(text).ok_or_else(|| Fault::syntax(offset, format!("{text} is not a number that JSON has")))
+    };
+    let mismatch = |name: &str| Fault::syntax(offset, format!("the value does not fit its tag !!{name}"));
+    let standard_tag = tag.and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+    let value = match standard_tag.as_deref() {
+        None if is_plain && tag.is_none() => resolved()?,
+        Some(name @ ("null" | "bool" | "int" | "float")) => match (name, resolved()?) {
+            ("null", value @ Value::Null)
+            | ("bool", value @ Value::Bool(_))
+            | ("float", value @ Value::Number(_)) => value,
+            ("int", Value::Number(number)) if !number.is_f64() => number.into(),
+            _ => return Err(mismatch(name)),
+        },
+        Some(name @ "binary") => {
+            let bytes = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")).map_err(|_| mismatch(name))?;
+            String::from_utf8_lossy(&bytes).into()
+        }
+        // The parser spells an omitted value as `~`.
+        _ if is_plain && span.is_empty() => "".into(),
+        _ => text.into(),
+    };
+    let is_merge_key =
+        text == "<<" && (is_plain && tag.is_none() || standard_tag.as_deref() == Some("merge"));
+    Ok(Node { value, weight: NODE_WEIGHT + text.len(), is_merge_key, ..Node::at(span) })
+}
+
+fn key_text(key: Value, offset: usize) -> Result<String, Fault> {
+    match key {
+        Value::String(text) => Ok(text),
+        Value::Bool(_) | Value::Number(_) => Ok(key.to_string()),
+        Value::Null => Err(Fault::syntax(offset, "a key is empty or null; quote it if it is text")),
+        Value::Array(_) | Value::Object(_) => {
+            Err(Fault::syntax(offset, "a list or a mapping is used as a key"))
+        }
+    }
+}
+
+/// The mappings that `<<` brings in, the one that wins last.
+fn merged(entry: Node, offset: usize) -> Result<Vec<(Map<String, Value>, Place)>, Fault> {
+    let sources = match entry.value {
+        Value::Array(items) => items.into_iter().zip(entry.place.items).rev().collect(),
+        single => vec![(single, entry.place)],
+    };
+    let mapping = |(value, place)| match value {
+        Value::Object(fields) => Ok((fields, place)),
+        _ => Err(Fault::syntax(offset, "`<<` takes a mapping or a list of mappings")),
+    };
+    sources.into_iter().map(mapping).collect()
+}
