@@ -1,1 +1,35 @@
-//! NodeWright resource types and the value semantics they share with Go.
+//! The NodeWright and Skyhook API as data: kinds, specs, CRDs, and values with the meaning that Go
+//! gives them. Everything else builds on this crate, which does no I/O.
+
+pub mod crd;
+mod duration;
+pub mod equality;
+mod fields;
+pub mod glob;
+pub mod keys;
+mod kind;
+pub mod names;
+mod number;
+mod operator;
+mod package;
+mod pod_fields;
+mod policy;
+pub mod progress;
+mod quantity;
+mod selector;
+mod spec;
+pub mod status;
+mod version;
+
+pub use duration::{DurationError, GoDuration};
+pub use equality::Step;
+pub use fields::{List, MOST_ENTRIES, Map, Section, Text};
+pub use kind::{Group, Kind};
+pub use operator::{Mode, Operator};
+pub use package::{Interrupt, Package, Resources, Uninstall};
+pub use pod_fields::{EnvSource, EnvVar, Toleration};
+pub use policy::{Budget, Compartment, DEFAULT_COMPARTMENT, PolicySpec, Ramp, Strategy};
+pub use quantity::{Quantity, QuantityError, QuantityText};
+pub use selector::{Expression, Requirement, Selector};
+pub use spec::{DrainConfig, InterruptionBudget, Spec};
+pub use version::Version;

@@ -2,13 +2,9 @@
 
 use std::fmt;
 
-use crate::text::{SHOWN_CHARS, quoted};
+pub use gatewright_api::Step;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
-    Key(String),
-    Index(usize),
-}
+use crate::text::{SHOWN_CHARS, quoted};
 
 /// Prints as `spec.packages.tune.configMap["a.conf"]` or `spec.compartments[1].name`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -44,6 +40,10 @@ impl Path {
 
     pub fn steps(&self) -> &[Step] {
         &self.0
+    }
+
+    pub fn starts_with(&self, ancestor: &Self) -> bool {
+        self.0.starts_with(&ancestor.0)
     }
 
     pub fn is_root(&self) -> bool {

@@ -1,0 +1,112 @@
+//! The two API groups and their four kinds.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Group {
+    Current,
+    Legacy,
+}
+
+impl Group {
+    pub const VERSION: &str = "v1alpha1";
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Current => "nodewright.nvidia.com",
+            Self::Legacy => "skyhook.nvidia.com",
+        }
+    }
+
+    pub const fn api_version(self) -> &'static str {
+        match self {
+            Self::Current => "nodewright.nvidia.com/v1alpha1",
+            Self::Legacy => "skyhook.nvidia.com/v1alpha1",
+        }
+    }
+
+    /// What the group's label and annotation keys start with.
+    pub const fn prefix(self) -> &'static str {
+        match self {
+            Self::Current => "nodewright.nvidia.com/",
+            Self::Legacy => "skyhook.nvidia.com/",
+        }
+    }
+
+    pub fn key(self, name: &str) -> String {
+        [self.prefix(), name].concat()
+    }
+
+    #[must_use]
+    pub const fn twin(self) -> Self {
+        match self {
+            Self::Current => Self::Legacy,
+            Self::Legacy => Self::Current,
+        }
+    }
+
+    /// The kind that carries packages, then the policy kind.
+    pub const fn kinds(self) -> [Kind; 2] {
+        match self {
+            Self::Current => [Kind::NodeWright, Kind::Policy],
+            Self::Legacy => [Kind::Skyhook, Kind::LegacyPolicy],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Kind {
+    NodeWright,
+    Skyhook,
+    Policy,
+    LegacyPolicy,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::NodeWright, Self::Skyhook, Self::Policy, Self::LegacyPolicy];
+
+    pub fn of(api_version: &str, name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.group().api_version() == api_version && kind.name() == name)
+    }
+
+    pub const fn group(self) -> Group {
+        match self {
+            Self::NodeWright | Self::Policy => Group::Current,
+            Self::Skyhook | Self::LegacyPolicy => Group::Legacy,
+        }
+    }
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::NodeWright => "NodeWright",
+            Self::Skyhook => "Skyhook",
+            Self::Policy | Self::LegacyPolicy => "DeploymentPolicy",
+        }
+    }
+
+    pub const fn plural(self) -> &'static str {
+        match self {
+            Self::NodeWright => "nodewrights",
+            Self::Skyhook => "skyhooks",
+            Self::Policy | Self::LegacyPolicy => "deploymentpolicies",
+        }
+    }
+
+    pub fn crd_name(self) -> String {
+        format!("{}.{}", self.plural(), self.group().name())
+    }
+
+    pub const fn is_policy(self) -> bool {
+        matches!(self, Self::Policy | Self::LegacyPolicy)
+    }
+
+    /// The policy kind of the same group.
+    #[must_use]
+    pub const fn policy(self) -> Self {
+        self.group().kinds()[1]
+    }
+
+    /// The same kind in the other group.
+    #[must_use]
+    pub const fn twin(self) -> Self {
+        self.group().twin().kinds()[self.is_policy() as usize]
+    }
+}

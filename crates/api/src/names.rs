@@ -1,0 +1,80 @@
+//! The syntax of Kubernetes names and keys.
+
+/// The longest label value, name part of a key, or DNS label.
+pub const LONGEST_LABEL: usize = 63;
+const LONGEST_SUBDOMAIN: usize = 253;
+
+fn is_key_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')
+}
+
+fn is_dns_byte(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')
+}
+
+/// Not empty, made of `inner` bytes, with a letter or digit at each end.
+fn is_word(text: &str, inner: impl Fn(u8) -> bool) -> bool {
+    let bytes = text.as_bytes();
+    bytes.first().is_some_and(u8::is_ascii_alphanumeric)
+        && bytes.last().is_some_and(u8::is_ascii_alphanumeric)
+        && text.bytes().all(inner)
+}
+
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || (text.len() <= LONGEST_LABEL && is_word(text, is_key_byte))
+}
+
+/// Also the syntax of annotation and taint keys.
+pub fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= LONGEST_LABEL && is_word(text, is_dns_byte)
+}
+
+/// Kubernetes puts no limit on the length of a single part.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= LONGEST_SUBDOMAIN && text.split('.').all(|part| is_word(part, is_dns_byte))
+}
+
+pub fn is_config_map_key(text: &str) -> bool {
+    (1..=LONGEST_SUBDOMAIN).contains(&text.len())
+        && text.bytes().all(is_key_byte)
+        && text != "."
+        && !text.starts_with("..")
+}
+
+pub fn is_package_name(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'a'..=b'z', .., b'a'..=b'z'])
+        && text.len() <= 43
+        && text.bytes().all(is_dns_byte)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(rule: fn(&str) -> bool, valid: &[&str], invalid: &[&str]) {
+        for text in valid {
+            assert!(rule(text), "{text:?} should pass");
+        }
+        for text in invalid {
+            assert!(!rule(text), "{text:?} should fail");
+        }
+    }
+
+    #[test]
+    fn follows_kubernetes() {
+        let long = "a".repeat(64);
+        check(is_label_value, &["", "a", "A_b.c-1", &long[1..]], &["-a", "a.", "a b", "é", &long]);
+        check(
+            is_label_key,
+            &["a", "nvidia.com/gpu.present", &format!("{long}.io/a")],
+            &["", "/a", "a/", "a/b/c", "A.io/b", "a..b/c"],
+        );
+        check(is_config_map_key, &[".a", "a..b", "-", "_x.conf"], &["", ".", "..", "..a", "a/b", "a b"]);
+        check(is_package_name, &["k8s", "a--b", &long[..43]], &["a", "cuda12", "ab\n", "Ab", &long[..44]]);
+    }
+}

@@ -1,0 +1,99 @@
+//! One entry of `spec.packages`.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{EnvVar, List, Map, QuantityText, Section, Text};
+
+/// A container image that changes the host, with its configuration.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[schemars(extend("required" = ["image", "version"]))]
+pub struct Package<'a> {
+    /// Leave this out: the package's key is its name.
+    #[schemars(extend("maxLength" = 43, "pattern" = "^[a-z][-a-z0-9]{0,41}[a-z]$"))]
+    pub name: Text<'a>,
+    /// A semantic version, which is also the image's tag.
+    pub version: Text<'a>,
+    /// The image's repository, without a tag or digest.
+    #[schemars(extend("pattern" = r"^\S+$"))]
+    pub image: Text<'a>,
+    /// Pins the image to a digest.
+    #[serde(rename = "containerSHA")]
+    #[schemars(extend("pattern" = "^sha256:[0-9a-f]{64}$"))]
+    pub container_sha: Text<'a>,
+    /// Another agent image, with its tag.
+    pub agent_image_override: Text<'a>,
+    pub interrupt: Section<Interrupt<'a>>,
+    /// The interrupt that a change needs, by configMap key or glob.
+    pub config_interrupts: Map<'a, Interrupt<'a>>,
+    /// Files for the package, by name.
+    pub config_map: Map<'a, Text<'a>>,
+    /// The packages of this object that must run first, each with its exact version.
+    pub depends_on: Map<'a, Text<'a>>,
+    pub env: List<EnvVar<'a>>,
+    pub resources: Section<Resources<'a>>,
+    /// A duration: how long the package's pod gets to stop.
+    pub graceful_shutdown: Option<Text<'a>>,
+    /// A duration: how long one stage may run.
+    pub stage_timeout: Option<Text<'a>>,
+    pub uninstall: Section<Uninstall>,
+}
+
+impl Package<'_> {
+    pub fn can_uninstall(&self) -> bool {
+        self.uninstall.is_some_and(|uninstall| uninstall.enabled == Some(true))
+    }
+
+    pub fn asks_to_uninstall(&self) -> bool {
+        self.uninstall.is_some_and(|uninstall| uninstall.apply == Some(true))
+    }
+
+    pub fn is_uninstalling(&self) -> bool {
+        self.can_uninstall() && self.asks_to_uninstall()
+    }
+}
+
+/// What must restart for a change to take effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[schemars(extend("required" = ["type"]))]
+pub struct Interrupt<'a> {
+    #[serde(rename = "type")]
+    #[schemars(extend("enum" = ["service", "reboot", "noop", "restartAllServices"]))]
+    pub kind: Text<'a>,
+    /// The units to restart, for the type service.
+    pub services: List<Text<'a>>,
+}
+
+impl Interrupt<'_> {
+    pub fn reboots(&self) -> bool {
+        self.kind == "reboot"
+    }
+
+    /// Of several interrupts that are due, the operator runs the one that ranks highest.
+    pub fn rank(&self) -> Option<usize> {
+        ["noop", "service", "restartAllServices", "reboot"].iter().position(|kind| self.kind == *kind)
+    }
+}
+
+/// The package pod's resources: all four, or none.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub struct Resources<'a> {
+    pub cpu_request: Option<QuantityText<'a>>,
+    pub cpu_limit: Option<QuantityText<'a>>,
+    pub memory_request: Option<QuantityText<'a>>,
+    pub memory_limit: Option<QuantityText<'a>>,
+}
+
+/// Whether the package can be uninstalled, and whether to do so now.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["apply", "enabled"]))]
+pub struct Uninstall {
+    #[schemars(extend("default" = false))]
+    pub enabled: Option<bool>,
+    #[schemars(extend("default" = false))]
+    pub apply: Option<bool>,
+}

@@ -1,0 +1,89 @@
+//! The core Kubernetes types that a spec passes on to package pods.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{QuantityText, Section, Text};
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
+pub struct Toleration<'a> {
+    pub key: Text<'a>,
+    pub operator: Text<'a>,
+    pub value: Text<'a>,
+    pub effect: Text<'a>,
+    pub toleration_seconds: Option<i64>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[schemars(extend("required" = ["name"]))]
+pub struct EnvVar<'a> {
+    pub name: Text<'a>,
+    pub value: Text<'a>,
+    pub value_from: Section<Box<EnvSource<'a>>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct EnvSource<'a> {
+    #[serde(rename = "configMapKeyRef")]
+    pub config_map: Section<KeyRef<'a>>,
+    #[serde(rename = "secretKeyRef")]
+    pub secret: Section<KeyRef<'a>>,
+    #[serde(rename = "fieldRef")]
+    pub field: Section<FieldRef<'a>>,
+    #[serde(rename = "resourceFieldRef")]
+    pub resource: Section<ResourceRef<'a>>,
+    #[serde(rename = "fileKeyRef")]
+    pub file: Section<FileRef<'a>>,
+}
+
+impl EnvSource<'_> {
+    /// Kubernetes wants exactly one.
+    pub fn sources(&self) -> usize {
+        let Self { config_map, secret, field, resource, file } = self;
+        [config_map.is_some(), secret.is_some(), field.is_some(), resource.is_some(), file.is_some()]
+            .into_iter()
+            .filter(|is_set| *is_set)
+            .count()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+#[schemars(extend("required" = ["key"], "x-kubernetes-map-type" = "atomic"))]
+pub struct KeyRef<'a> {
+    #[schemars(extend("default" = ""))]
+    pub name: Text<'a>,
+    pub key: Text<'a>,
+    pub optional: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+#[schemars(extend("required" = ["fieldPath"], "x-kubernetes-map-type" = "atomic"))]
+pub struct FieldRef<'a> {
+    pub api_version: Text<'a>,
+    pub field_path: Text<'a>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+#[schemars(extend("required" = ["resource"], "x-kubernetes-map-type" = "atomic"))]
+pub struct ResourceRef<'a> {
+    pub container_name: Text<'a>,
+    pub resource: Text<'a>,
+    pub divisor: Option<QuantityText<'a>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+#[schemars(extend("required" = ["key", "path", "volumeName"], "x-kubernetes-map-type" = "atomic"))]
+pub struct FileRef<'a> {
+    pub volume_name: Text<'a>,
+    pub path: Text<'a>,
+    pub key: Text<'a>,
+    #[schemars(extend("default" = false))]
+    pub optional: Option<bool>,
+}

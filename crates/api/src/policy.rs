@@ -1,0 +1,133 @@
+//! The `spec` of a DeploymentPolicy, in either group.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{List, Section, Selector, Text};
+
+/// The operator's name for the nodes that no compartment selects.
+pub const DEFAULT_COMPARTMENT: &str = "__default__";
+
+/// How fast a rollout moves through groups of nodes.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[schemars(extend("required" = ["default"]))]
+pub struct PolicySpec<'a> {
+    pub default: Section<Pace>,
+    pub compartments: List<Compartment<'a>>,
+    /// Start the next rollout from the first batch size again.
+    #[schemars(extend("default" = true))]
+    pub reset_batch_state_on_completion: Option<bool>,
+}
+
+impl PolicySpec<'_> {
+    pub fn default_pace(&self) -> Pace {
+        self.default.clone().into_option().unwrap_or_default()
+    }
+}
+
+/// The pace for nodes that no compartment selects.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("required" = ["strategy"]))]
+pub struct Pace {
+    pub budget: Section<Budget>,
+    pub strategy: Section<Box<Strategy>>,
+}
+
+/// A group of nodes with a pace of its own.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[schemars(extend("required" = ["budget", "name", "selector"]))]
+pub struct Compartment<'a> {
+    #[schemars(extend("minLength" = 1))]
+    pub name: Text<'a>,
+    pub selector: Section<Selector<'a>>,
+    pub budget: Section<Budget>,
+    pub strategy: Section<Box<Strategy>>,
+}
+
+impl<'a> Compartment<'a> {
+    pub fn selector(&self) -> &Selector<'a> {
+        self.selector.as_ref().unwrap_or(Selector::everything())
+    }
+}
+
+/// The most nodes at once: a percentage or a count.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Budget {
+    #[schemars(range(min = 1, max = 100))]
+    pub percent: Option<i64>,
+    #[schemars(range(min = 1))]
+    pub count: Option<i64>,
+}
+
+/// How batches grow. Set exactly one.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Strategy {
+    pub fixed: Section<Ramp>,
+    pub linear: Section<Ramp>,
+    pub exponential: Section<Ramp>,
+}
+
+impl Strategy {
+    /// The types that are set, safest first. The first one counts.
+    pub fn types(&self) -> impl Iterator<Item = (&'static str, Ramp)> {
+        [("fixed", *self.fixed), ("linear", *self.linear), ("exponential", *self.exponential)]
+            .into_iter()
+            .filter_map(|(name, ramp)| Some((name, ramp?)))
+    }
+}
+
+/// The parameters of a strategy.
+#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Ramp {
+    /// The size of the first batch.
+    #[schemars(range(min = 1))]
+    pub initial_batch: Option<i64>,
+    /// The percentage of a batch that must succeed.
+    #[schemars(range(min = 1, max = 100))]
+    pub batch_threshold: Option<i64>,
+    /// The percentage of progress after which failures no longer slow the rollout.
+    #[schemars(range(min = 1, max = 100))]
+    pub safety_limit: Option<i64>,
+    /// How many batches in a row may fail. No limit if absent.
+    #[schemars(range(min = 1))]
+    pub failure_threshold: Option<i64>,
+    /// How many nodes each batch adds.
+    #[schemars(range(min = 1))]
+    pub delta: Option<i64>,
+    /// What each batch is multiplied by.
+    #[schemars(range(min = 2))]
+    pub growth_factor: Option<i64>,
+}
+
+impl Ramp {
+    /// Parameters that exist in one type of strategy only.
+    pub const ONLY_IN: [(&str, &str); 2] = [("delta", "linear"), ("growthFactor", "exponential")];
+
+    /// The webhook's defaults. The CRD has none.
+    pub const DEFAULTS: [(&str, i64); 5] = [
+        ("initialBatch", 1),
+        ("batchThreshold", 100),
+        ("safetyLimit", 50),
+        ("delta", 1),
+        ("growthFactor", 2),
+    ];
+
+    /// The defaults that a strategy of this type still lacks.
+    pub fn missing(self, strategy: &'static str) -> impl Iterator<Item = (&'static str, i64)> {
+        let set =
+            [self.initial_batch, self.batch_threshold, self.safety_limit, self.delta, self.growth_factor];
+        let applies =
+            move |name| Self::ONLY_IN.iter().all(|(parameter, only)| *parameter != name || *only == strategy);
+        Self::DEFAULTS
+            .into_iter()
+            .zip(set)
+            .filter(move |((name, _), set)| set.is_none() && applies(*name))
+            .map(|(default, _)| default)
+    }
+}
