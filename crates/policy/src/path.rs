@@ -20,6 +20,14 @@ impl Path {
         Self::root().field(fields)
     }
 
+    pub fn package(name: &str) -> Self {
+        Self::of("spec.packages").key(name)
+    }
+
+    pub fn annotation(key: &str) -> Self {
+        Self::of("metadata.annotations").key(key)
+    }
+
     /// Descends through field names joined by dots.
     #[must_use]
     pub fn field(self, fields: &'static str) -> Self {

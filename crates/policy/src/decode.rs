@@ -1,0 +1,112 @@
+//! Decoding a spec, with a finding for each value of the wrong type.
+
+use std::cell::OnceCell;
+
+use gatewright_api::Section;
+use serde::Deserialize;
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
+use crate::report::Report;
+use crate::{Object, Path, Step};
+
+/// Bounds the memory of a decoded spec. A spec that etcd can store has far fewer.
+const MOST_VALUES: usize = 400_000;
+/// Each wrong type costs another pass.
+const MOST_WRONG_TYPES: usize = 10;
+
+/// Owns the repaired text that a decoded spec may have to borrow from.
+pub(crate) struct SpecText<'a> {
+    object: &'a Object<'a>,
+    repaired: OnceCell<String>,
+}
+
+impl<'a> SpecText<'a> {
+    pub fn of(object: &'a Object<'a>) -> Self {
+        Self { object, repaired: OnceCell::new() }
+    }
+
+    /// Values of the wrong type are reported and read as absent, so that the other rules still run.
+    /// `None` means that the spec is past a limit, which is reported too.
+    pub fn decode<'t, T: Deserialize<'t> + Default>(&'t self, report: &mut Report) -> Option<T> {
+        let text = self.object.spec;
+        if text.is_empty() {
+            return Some(T::default());
+        }
+        if self.object.spec_values > MOST_VALUES {
+            report.too_large(format!("the spec has more than {MOST_VALUES} values"));
+            return None;
+        }
+        let decoded = serde_json::from_str::<Section<T>>(text).or_else(|_| {
+            let repaired = repair(text, report, |spec| first_fault::<T>(spec));
+            serde_json::from_str(self.repaired.get_or_init(|| repaired))
+        });
+        if decoded.is_err() {
+            report.add(SPEC_TOO_LARGE.at(Path::of("spec"), "the spec cannot be decoded any further"));
+        }
+        decoded.ok().map(|spec| spec.into_option().unwrap_or_default())
+    }
+
+    /// The spec as a tree. `None` if it is past a limit.
+    pub fn tree(&self) -> Option<Value> {
+        match self.object.spec {
+            "" => Some(Value::Null),
+            _ if self.object.spec_values > MOST_VALUES => None,
+            text => serde_json::from_str(text).ok(),
+        }
+    }
+}
+
+/// The path of the first value that does not decode, and what was expected there.
+fn first_fault<'t, T: Deserialize<'t>>(spec: Value) -> Option<(Vec<Step>, String)> {
+    let error = serde_path_to_error::deserialize::<_, Section<T>>(spec).err()?;
+    let steps = error.path().iter().filter_map(|segment| match segment {
+        Segment::Map { key } => Some(Step::Key(key.clone())),
+        Segment::Seq { index } => Some(Step::Index(*index)),
+        Segment::Enum { .. } | Segment::Unknown => None,
+    });
+    // Serde's message quotes the value before this point, and the value may be a secret.
+    let message = error.inner().to_string();
+    let expected = match message.rsplit_once(", expected ").map_or("", |(_, expected)| expected) {
+        "i64" => "a whole number",
+        "a boolean" => "true or false",
+        other => other,
+    };
+    Some((steps.collect(), expected.to_owned()))
+}
+
+fn repair(
+    text: &str,
+    report: &mut Report,
+    first_fault: impl Fn(Value) -> Option<(Vec<Step>, String)>,
+) -> String {
+    let Ok(mut spec) = serde_json::from_str::<Value>(text) else { return String::new() };
+    for _ in 0..MOST_WRONG_TYPES {
+        let Some((steps, expected)) = first_fault(spec.clone()) else { break };
+        let slot = steps.iter().try_fold(&mut spec, |parent, step| match step {
+            Step::Key(key) => parent.get_mut(key),
+            Step::Index(index) => parent.get_mut(index),
+        });
+        let found = slot.map(Value::take).unwrap_or_default();
+        let path = [Step::Key("spec".into())].into_iter().chain(steps).collect();
+        let message = format!("must be {expected}, but is {}", describe(&found));
+        let mut finding = WRONG_TYPE.at(path, message).offender(found.to_string());
+        if expected == "a string" && (found.is_number() || found.is_boolean()) {
+            finding = finding.remedy("Put the value in quotes.");
+        }
+        report.add(finding);
+    }
+    spec.to_string()
+}
+
+fn describe(value: &Value) -> String {
+    match value {
+        Value::Null => "null".into(),
+        Value::Bool(_) => "a boolean".into(),
+        Value::Number(_) => "a number".into(),
+        Value::String(_) => "a string".into(),
+        Value::Array(items) => format!("a list of {}", items.len()),
+        Value::Object(fields) => format!("an object with {}", crate::counted(fields.len(), "key")),
+    }
+}

@@ -1,0 +1,121 @@
+//! The rules and defaults of a DeploymentPolicy.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use gatewright_api::{Budget, DEFAULT_COMPARTMENT, Kind, PolicySpec, Strategy};
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation};
+
+use crate::codes::deployment_policy::{
+    COMPARTMENT_NAME_DUPLICATE, COMPARTMENT_NAME_RESERVED, COMPARTMENT_SELECTOR,
+    COMPARTMENT_SELECTOR_DUPLICATE, POLICY_BUDGET, POLICY_IN_USE, POLICY_STRATEGY,
+};
+use crate::codes::request::NOT_CHECKED;
+use crate::decode::SpecText;
+use crate::report::Report;
+use crate::{Finding, Object, Path, counted, judge_decoding, listed, quoted, selector};
+
+pub(crate) fn check(spec: &PolicySpec<'_>, report: &mut Report) {
+    let default = spec.default_pace();
+    check_pace(*default.budget, default.strategy.as_deref(), || Path::of("spec.default"), report);
+
+    let (mut names, mut selectors) = (BTreeMap::new(), BTreeMap::new());
+    for (index, compartment) in spec.compartments.iter().enumerate() {
+        let at = || Path::of("spec.compartments").index(index);
+        let name = &*compartment.name;
+        if name == DEFAULT_COMPARTMENT {
+            let message = format!("{DEFAULT_COMPARTMENT} is the operator's name for all other nodes");
+            report.add(COMPARTMENT_NAME_RESERVED.at(at().field("name"), message));
+        }
+        if let Some(first) = earlier(&mut names, name, index) {
+            let message = format!("compartments[{first}] is also named {}", quoted(name));
+            report.add(COMPARTMENT_NAME_DUPLICATE.at(at().field("name"), message).offender(name));
+        }
+        check_pace(*compartment.budget, compartment.strategy.as_deref(), at, report);
+        selector::check(compartment.selector(), &COMPARTMENT_SELECTOR, || at().field("selector"), report);
+        if let Some(first) = earlier(&mut selectors, compartment.selector(), index) {
+            let message =
+                format!("compartment {} has the same selector", quoted(&spec.compartments[first].name));
+            let offender = format!("{:?}", compartment.selector());
+            report.add(COMPARTMENT_SELECTOR_DUPLICATE.at(at().field("selector"), message).offender(offender));
+        }
+    }
+}
+
+/// Where `key` was first seen, if that was before `index`.
+fn earlier<K: Ord>(seen: &mut BTreeMap<K, usize>, key: K, index: usize) -> Option<usize> {
+    match seen.entry(key) {
+        Entry::Occupied(first) => Some(*first.get()),
+        Entry::Vacant(slot) => {
+            slot.insert(index);
+            None
+        }
+    }
+}
+
+fn check_pace(
+    budget: Option<Budget>,
+    strategy: Option<&Strategy>,
+    at: impl Fn() -> Path,
+    report: &mut Report,
+) {
+    let Budget { percent, count } = budget.unwrap_or_default();
+    if percent.is_some() == count.is_some() {
+        let message =
+            if count.is_some() { "sets both percent and count" } else { "sets neither percent nor count" };
+        report.add(POLICY_BUDGET.at(at().field("budget"), message).offender(format!("{percent:?}{count:?}")));
+    }
+    if let Some(strategy) = strategy.filter(|strategy| strategy.types().count() != 1) {
+        let types = listed(strategy.types().map(|(name, _)| name), 3);
+        let message =
+            if types.is_empty() { "has no type".into() } else { format!("has several types: {types}") };
+        report.add(POLICY_STRATEGY.at(at().field("strategy"), message).offender(types));
+    }
+}
+
+/// The patch that fills in the parameters that a policy's strategies lack, or why it does not decode.
+pub fn strategy_defaults(
+    kind: Kind,
+    new: &Object<'_>,
+    old: Option<&Object<'_>>,
+) -> Result<Patch, Vec<Finding>> {
+    let (text, mut faults) = (SpecText::of(new), Report::default());
+    let spec = text.decode::<PolicySpec<'_>>(&mut faults).unwrap_or_default();
+    if faults.has_errors() {
+        let findings = judge_decoding(kind, new, old);
+        if !findings.is_empty() {
+            return Err(findings);
+        }
+    }
+    let mut operations = Vec::new();
+    let mut fill = |owner: &str, strategy: Option<&Strategy>| {
+        let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else { return };
+        for (parameter, default) in ramp.missing(name) {
+            let path = PointerBuf::parse(["/spec/", owner, "/strategy/", name, "/", parameter].concat());
+            operations
+                .extend(path.map(|path| PatchOperation::Add(AddOperation { path, value: default.into() })));
+        }
+    };
+    fill("default", spec.default_pace().strategy.as_deref());
+    for (index, compartment) in spec.compartments.iter().enumerate() {
+        fill(&format!("compartments/{index}"), compartment.strategy.as_deref());
+    }
+    Ok(Patch(operations))
+}
+
+/// The finding on deleting a policy, given the objects of its group that name it, if they are known.
+pub fn judge_policy_deletion(kind: Kind, name: &str, users: Option<&[String]>) -> Option<Finding> {
+    let user = kind.group().kinds()[0].name();
+    let path = Path::of("metadata.name");
+    match users {
+        Some([]) => None,
+        Some(users) => {
+            let (count, names) = (counted(users.len(), user), listed(users, 20));
+            Some(POLICY_IN_USE.at(path, format!("policy {} is in use by {count}: {names}", quoted(name))))
+        }
+        None => {
+            Some(NOT_CHECKED.at(path, format!("whether a {user} still uses this policy was not checked")))
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Legacy objects are deprecated, and read-only unless a pre-rename operator still runs them.
+
+use gatewright_api::equality::spec_changes;
+use gatewright_api::{Group, Kind, Mode, keys};
+
+use crate::codes::legacy::{LEGACY_DEPRECATED, LEGACY_READ_ONLY};
+use crate::decode::SpecText;
+use crate::report::Report;
+use crate::{Facts, Finding, Object, Path, quoted};
+
+pub(crate) fn deprecation(kind: Kind, is_live: bool) -> Finding {
+    let message = format!(
+        "{} in {} is deprecated and will be removed; its replacement is {} in {}",
+        kind.name(),
+        Group::Legacy.api_version(),
+        kind.twin().name(),
+        Group::Current.api_version(),
+    );
+    let finding = LEGACY_DEPRECATED.at(Path::root(), message);
+    if is_live { finding.remedy("It stays writable while the old operator runs.") } else { finding }
+}
+
+pub(crate) fn read_only(
+    kind: Kind,
+    new: &Object<'_>,
+    old: &Object<'_>,
+    facts: &Facts<'_>,
+    report: &mut Report,
+) {
+    if new.is_terminating {
+        return;
+    }
+    let mut deny = |path: Path, instead: &str| {
+        let message =
+            format!("cannot be changed, because {} {} is read-only", kind.name(), quoted(&old.name));
+        let twin = kind.twin();
+        let remedy =
+            format!("{instead} {} {} ({}) instead.", twin.name(), quoted(&old.name), twin.crd_name());
+        report.add(LEGACY_READ_ONLY.at(path, message).remedy(remedy));
+    };
+    if old.spec != new.spec {
+        match (SpecText::of(old).tree(), SpecText::of(new).tree()) {
+            (Some(old), Some(new)) => {
+                for steps in spec_changes(kind, &old, &new) {
+                    deny(Path::from_iter(steps), "Edit");
+                }
+            }
+            _ => deny(Path::of("spec"), "Edit"),
+        }
+    }
+    if kind == Kind::Skyhook {
+        let (old, new) = (&old.annotations, &new.annotations);
+        // An old operator may be running unseen, and pausing is the emergency stop.
+        let is_emergency_stop = new.legacy_pause == "true"
+            && facts.operator.is_some_and(|operator| operator.mode == Mode::Unknown);
+        if old.legacy_pause != new.legacy_pause && !is_emergency_stop {
+            deny(Path::annotation(keys::LEGACY_PAUSE), &format!("Set {} on", keys::PAUSE));
+        }
+        if old.legacy_disable != new.legacy_disable {
+            deny(Path::annotation(keys::LEGACY_DISABLE), &format!("Set {} on", keys::DISABLE));
+        }
+    }
+}

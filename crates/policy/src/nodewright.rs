@@ -1,0 +1,51 @@
+//! The rules of a NodeWright, which are also those of a live Skyhook.
+
+mod config;
+mod dependencies;
+mod image;
+mod metadata;
+mod package;
+mod pod_fields;
+mod reach;
+mod rollout;
+mod transitions;
+mod values;
+
+use gatewright_api::{Kind, Spec};
+
+use crate::report::Report;
+use crate::{Facts, Object};
+
+/// An object with its decoded spec.
+type Decoded<'a> = (&'a Object<'a>, &'a Spec<'a>);
+
+/// The rules about what an object is.
+pub(crate) fn check(
+    kind: Kind,
+    object: &Object<'_>,
+    spec: &Spec<'_>,
+    facts: &Facts<'_>,
+    report: &mut Report,
+) {
+    metadata::check(kind, object, report);
+    rollout::check(kind, spec, facts, report);
+    pod_fields::check_tolerations(&spec.additional_tolerations, report);
+    for (name, package) in spec.packages.iter() {
+        package::check(kind, &package::Named { object: &object.name, name, package }, report);
+    }
+    dependencies::check(&spec.packages, report);
+    if let Some(nodes) = facts.nodes.filter(|_| !object.is_terminating) {
+        reach::check_selector(spec, nodes, report);
+    }
+}
+
+/// The rules about what a new or changed spec would do.
+pub(crate) fn check_change(
+    new: Decoded<'_>,
+    old: Option<Decoded<'_>>,
+    facts: &Facts<'_>,
+    report: &mut Report,
+) {
+    transitions::check(new, old, report);
+    reach::check_reboots(new.1, old.map(|(_, spec)| spec), facts, report);
+}

@@ -1,0 +1,55 @@
+//! `dependsOn`: every edge must lead to a package of the same object, and never back.
+
+use gatewright_api::{Map, Package};
+
+use crate::codes::nodewright::{DEPENDENCY_CYCLE, DEPENDENCY_MISSING, DEPENDENCY_VERSION_EMPTY};
+use crate::graph::{Cycle, cycles};
+use crate::report::Report;
+use crate::{Path, printable, quoted};
+
+const MOST_STEPS_SHOWN: usize = 30;
+
+pub fn check(packages: &Map<'_, Package<'_>>, report: &mut Report) {
+    let mut edges = Vec::new();
+    for (from, (name, package)) in packages.iter().enumerate() {
+        for (needed, version) in package.depends_on.iter() {
+            let at = || Path::package(name).field("dependsOn").key(needed);
+            let found = packages.position(needed);
+            edges.extend(found.map(|to| (from, to)));
+            let finding = match found.map(|to| &packages.entries()[to].1.version) {
+                _ if version.is_empty() => DEPENDENCY_VERSION_EMPTY.at(at(), "the version is empty"),
+                Some(actual) if actual == version => continue,
+                Some(actual) => DEPENDENCY_MISSING
+                    .at(
+                        at(),
+                        format!("wants version {}, but the package has {}", quoted(version), quoted(actual)),
+                    )
+                    .remedy(format!("Write the version exactly as the package does: {}.", quoted(actual))),
+                None => DEPENDENCY_MISSING
+                    .at(at(), format!("this object has no package {}", quoted(needed)))
+                    .suggest(report.near_miss(needed, packages.keys())),
+            };
+            report.add(finding.offender(&**version));
+        }
+    }
+    // A cycle needs an edge in each direction of the sorted names, or one that stays put.
+    if edges.iter().any(|(from, to)| from <= to) && edges.iter().any(|(from, to)| from >= to) {
+        for cycle in cycles(packages.len(), &edges) {
+            report_cycle(packages, &cycle, report);
+        }
+    }
+}
+
+fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, report: &mut Report) {
+    let name = |index: &usize| &*packages.entries()[*index].0;
+    let shown = |index| if name(index).len() > 63 { quoted(name(index)) } else { printable(name(index)) };
+    let mut steps: Vec<String> = path.iter().take(MOST_STEPS_SHOWN).map(shown).collect();
+    if path.len() > MOST_STEPS_SHOWN {
+        steps[MOST_STEPS_SHOWN - 1] = format!("({} more) -> {}", path.len() - MOST_STEPS_SHOWN, steps[0]);
+    }
+    let at = Path::package(name(&path[0])).field("dependsOn").key(name(&path[1]));
+    // The whole tangle is the offender, so that another cycle through a stored one counts as new.
+    let tangle: Vec<_> = edges.iter().map(|(from, to)| (name(from), name(to))).collect();
+    let message = format!("the packages wait for each other: {}", steps.join(" -> "));
+    report.add(DEPENDENCY_CYCLE.at(at, message).offender(format!("{tangle:?}")));
+}

@@ -1,0 +1,134 @@
+//! The rules that look at one package alone.
+
+use gatewright_api::names::{LONGEST_LABEL, is_package_name};
+use gatewright_api::{Interrupt, Kind, Package, Quantity, Resources, Version};
+
+use super::values::{check_duration, quantity};
+use super::{config, image, pod_fields};
+use crate::codes::nodewright::{
+    GRACEFUL_SHUTDOWN_NEGATIVE, INTERRUPT_WITHOUT_SERVICES, PACKAGE_LABEL, PACKAGE_NAME,
+    PACKAGE_NAME_MISMATCH, RESOURCES_LIMIT_BELOW_REQUEST, RESOURCES_NOT_POSITIVE, RESOURCES_PARTIAL,
+    STAGE_TIMEOUT_NEGATIVE, UNINSTALL_APPLY_WITHOUT_ENABLED, VERSION_SEMVER,
+};
+use crate::report::Report;
+use crate::{Path, listed, quoted};
+
+pub struct Named<'a> {
+    pub object: &'a str,
+    pub name: &'a str,
+    pub package: &'a Package<'a>,
+}
+
+impl Named<'_> {
+    pub fn at(&self, fields: &'static str) -> Path {
+        Path::package(self.name).field(fields)
+    }
+}
+
+pub fn check(kind: Kind, named: &Named<'_>, report: &mut Report) {
+    let package = named.package;
+    let has_sound_identity = check_identity(named, report);
+    image::check(named, report);
+    config::check(named, has_sound_identity, report);
+    pod_fields::check_env(named, report);
+    if let Some(resources) = &*package.resources {
+        check_resources(named, resources, report);
+    }
+    if let Some(interrupt) = &*package.interrupt {
+        check_interrupt(interrupt, || named.at("interrupt"), report);
+    }
+    if package.asks_to_uninstall() && !package.can_uninstall() {
+        report.add(
+            UNINSTALL_APPLY_WITHOUT_ENABLED.at(named.at("uninstall.apply"), "is true, but enabled is not"),
+        );
+    }
+    let shutdown = package.graceful_shutdown.as_ref();
+    check_duration(shutdown, &GRACEFUL_SHUTDOWN_NEGATIVE, || named.at("gracefulShutdown"), report);
+    if kind == Kind::NodeWright {
+        check_duration(
+            package.stage_timeout.as_ref(),
+            &STAGE_TIMEOUT_NEGATIVE,
+            || named.at("stageTimeout"),
+            report,
+        );
+    }
+}
+
+/// Whether the name and version are fit to build other names from.
+fn check_identity(named: &Named<'_>, report: &mut Report) -> bool {
+    let Named { name, package, .. } = *named;
+    let version = &*package.version;
+    if !package.name.is_empty() && package.name != name {
+        let message = format!("{} differs from the package's key", quoted(&package.name));
+        report.add(PACKAGE_NAME_MISMATCH.at(named.at("name"), message).offender(&*package.name));
+    }
+    let has_sound_name = is_package_name(name);
+    if !has_sound_name {
+        report.add(
+            PACKAGE_NAME.at(Path::package(name), format!("{} is not a valid package name", quoted(name))),
+        );
+    }
+    let (rule, message) = if Version::parse(version).is_none() {
+        (&VERSION_SEMVER, format!("{} is not a semantic version", quoted(version)))
+    } else {
+        // All else that a label value forbids, the syntax of names and versions forbids too.
+        let fault = if version.contains('+') {
+            "cannot contain '+'"
+        } else if version.ends_with('-') {
+            "cannot end in '-'"
+        } else if name.len() + 1 + version.len() > LONGEST_LABEL && has_sound_name {
+            "cannot be longer than 63 characters"
+        } else {
+            return has_sound_name;
+        };
+        (
+            &PACKAGE_LABEL,
+            format!("{} becomes a label value, which {fault}", quoted(&format!("{name}-{version}"))),
+        )
+    };
+    report.add(rule.at(named.at("version"), message).offender(version));
+    false
+}
+
+pub fn check_interrupt(interrupt: &Interrupt<'_>, at: impl Fn() -> Path, report: &mut Report) {
+    if interrupt.kind == "service" && interrupt.services.is_empty() {
+        report.add(
+            INTERRUPT_WITHOUT_SERVICES.at(at().field("services"), "no service is listed, so none restarts"),
+        );
+    }
+}
+
+fn check_resources(named: &Named<'_>, resources: &Resources<'_>, report: &mut Report) {
+    const FIELDS: [&str; 4] = ["cpuRequest", "cpuLimit", "memoryRequest", "memoryLimit"];
+    let texts =
+        [&resources.cpu_request, &resources.cpu_limit, &resources.memory_request, &resources.memory_limit];
+    let at = |index: usize| named.at("resources").field(FIELDS[index]);
+    let shown = |index: usize| quoted(texts[index].as_ref().map_or("", |text| &text.0));
+    let values = [0, 1, 2, 3].map(|index| quantity(texts[index].as_ref(), || at(index), report));
+    let [Some(cpu_request), Some(cpu_limit), Some(memory_request), Some(memory_limit)] = values else {
+        return;
+    };
+    let values = [cpu_request, cpu_limit, memory_request, memory_limit];
+
+    let unset = (0..4).filter(|index| values[*index] == Quantity::ZERO);
+    match unset.clone().count() {
+        0 => {}
+        4 => return,
+        _ => {
+            let message = format!("lacks {}", listed(unset.map(|index| FIELDS[index]), 3));
+            return report
+                .add(RESOURCES_PARTIAL.at(named.at("resources"), message).offender(format!("{values:?}")));
+        }
+    }
+    for (request, limit) in
+        [(0, 1), (2, 3)].into_iter().filter(|(request, limit)| values[*limit] < values[*request])
+    {
+        let message = format!("{} is below {} {}", shown(limit), FIELDS[request], shown(request));
+        let offender = format!("{:?}", &values[request..=limit]);
+        report.add(RESOURCES_LIMIT_BELOW_REQUEST.at(at(limit), message).offender(offender));
+    }
+    for index in (0..4).filter(|index| values[*index] < Quantity::ZERO) {
+        let finding = RESOURCES_NOT_POSITIVE.at(at(index), format!("{} is negative", shown(index)));
+        report.add(finding.offender(format!("{:?}", values[index])));
+    }
+}

@@ -1,0 +1,79 @@
+//! Warnings that compare a spec with the cluster's nodes.
+
+use gatewright_api::progress::{config_updates, due_interrupt};
+use gatewright_api::{Group, Interrupt, Package, PolicySpec, Requirement, Spec};
+
+use crate::budget::compartments;
+use crate::codes::nodewright::{REBOOTS_ALL_AT_ONCE, SELECTOR_MATCHES_NO_NODE};
+use crate::report::Report;
+use crate::{Facts, Nodes, Path, PolicyFact, quoted};
+
+pub fn check_selector(spec: &Spec<'_>, nodes: &Nodes, report: &mut Report) {
+    let selector = spec.node_selector();
+    if selector.is_empty() || !nodes.select(selector).is_empty() {
+        return;
+    }
+    let message = format!("matches none of the cluster's {}", crate::counted(nodes.len(), "node"));
+    let mut finding = SELECTOR_MATCHES_NO_NODE.at(Path::of("spec.nodeSelectors"), message);
+    let twin = selector.requirements().filter(|requirement| !requirement.negated).find_map(|requirement| {
+        let twin = [Group::Current, Group::Legacy]
+            .into_iter()
+            .find_map(|group| Some(group.twin().key(requirement.key.strip_prefix(group.prefix())?)))?;
+        let is_met = |key| !nodes.meeting([Requirement { key, ..requirement }]).is_empty();
+        (!is_met(requirement.key) && is_met(&twin)).then_some(twin)
+    });
+    if let Some(twin) = twin {
+        finding = finding
+            .remedy(format!("Nodes have this label under the other prefix: did you mean {}?", quoted(&twin)));
+    }
+    report.add(finding);
+}
+
+/// Whether getting from `before` to `package` reboots a node that is up to date.
+fn reboots(package: &Package<'_>, before: Option<&Package<'_>>) -> bool {
+    let declares_reboot = || package.interrupt.as_ref().is_some_and(Interrupt::reboots);
+    let Some(before) = before else { return !package.is_uninstalling() && declares_reboot() };
+    if package.is_uninstalling() != before.is_uninstalling() {
+        return declares_reboot();
+    }
+    if package.is_uninstalling() {
+        return false;
+    }
+    if package.version != before.version {
+        return declares_reboot();
+    }
+    let updates: Vec<&str> = config_updates(before, package).collect();
+    !updates.is_empty() && due_interrupt(package, &updates).is_some_and(Interrupt::reboots)
+}
+
+pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts<'_>, report: &mut Report) {
+    // A denied change reboots nothing, and its globs may be past the limit on work.
+    let Some(nodes) = facts.nodes.filter(|_| !report.has_errors()) else { return };
+    let before = |name| old.and_then(|old| old.packages.get(name));
+    // Pointing the object at other nodes altogether is, for those nodes, like creating it.
+    let has_moved = old.filter(|old| old.node_selector() != spec.node_selector()).is_some_and(|old| {
+        let mut kept = nodes.select(old.node_selector());
+        kept.intersect(&nodes.select(spec.node_selector()));
+        kept.is_empty()
+    });
+    let rebooting =
+        spec.packages.iter().find(|(name, package)| reboots(package, before(name).filter(|_| !has_moved)));
+    let Some((name, _)) = rebooting else { return };
+    let policy = match facts.policy {
+        _ if spec.deployment_policy.is_empty() => None,
+        PolicyFact::Found(Some(json)) => serde_json::from_str::<PolicySpec<'_>>(json).ok(),
+        _ => None,
+    };
+    if policy.is_none() && !spec.deployment_policy.is_empty() {
+        return;
+    }
+    let parts = compartments(spec, policy.as_ref(), nodes);
+    let selected: usize = parts.iter().map(|part| part.nodes.len()).sum();
+    // No budget could do better for a single node.
+    if selected > 1 && parts.iter().map(|part| part.first_batch).sum::<usize>() == selected {
+        let path =
+            Path::of(if policy.is_some() { "spec.deploymentPolicy" } else { "spec.interruptionBudget" });
+        let message = format!("package {} would reboot all {selected} selected nodes at once", quoted(name));
+        report.add(REBOOTS_ALL_AT_ONCE.at(path, message));
+    }
+}
