@@ -51,7 +51,7 @@ pub fn main() -> ExitCode {
         Command::Trust(args) => commands::trust::run(args),
         Command::Doctor(args) => commands::doctor::run(args),
         Command::Crds(args) => commands::crds::run(args),
-        Command::InstallTrust(args) => commands::install_trust::run(args),
+        Command::InstallTrust(args) => Ok(commands::install_trust::run(args)),
         Command::Completions(args) => commands::completions::run(args),
     };
     outcome.unwrap_or_else(|error| {

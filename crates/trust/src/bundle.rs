@@ -1,0 +1,149 @@
+//! Reading a PEM file of root certificates.
+//!
+//! The reader is stricter than general PEM libraries, which skip what they do not understand. The whole
+//! file reaches the worker, so every byte of it must be covered by the fingerprint or be harmless.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use gatewright_policy::quoted;
+
+use crate::Fingerprint;
+
+/// What a ConfigMap can hold.
+const MAX_BYTES: usize = 1 << 20;
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const END: &str = "-----END CERTIFICATE-----";
+
+/// One or more well-formed certificates, kept as the text that they came in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Bundle {
+    pem: String,
+    fingerprint: Fingerprint,
+}
+
+/// Names lines but never quotes them: a file given by mistake may hold a key.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BundleError {
+    #[error("it is larger than 1 MiB, the most that a ConfigMap holds")]
+    TooLarge,
+    #[error("it is not UTF-8 text; save it as UTF-8, or convert a DER file with `openssl x509 -inform der`")]
+    NotText,
+    #[error("it starts with a byte order mark; save it as UTF-8 without one")]
+    ByteOrderMark,
+    #[error("it holds no certificate")]
+    Empty,
+    #[error("line {0} is text outside a certificate; remove it, even if it is a comment")]
+    StrayText(usize),
+    #[error("line {0} is indented; start it in the first column")]
+    Indented(usize),
+    #[error("line {0} opens a {1} block; only CERTIFICATE blocks belong in a bundle")]
+    OtherBlock(usize, String),
+    #[error("the certificate on line {0} is not closed by `{END}` on a line of its own")]
+    Unclosed(usize),
+    #[error("the certificate on line {0} is not valid base64")]
+    BadBase64(usize),
+    #[error("the block on line {0} is not one well-formed X.509 certificate")]
+    BadCertificate(usize),
+    #[error("the certificate on line {0} has a negative serial number")]
+    NegativeSerial(usize),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{} is not a trust bundle: {cause}", path.display())]
+    Invalid { path: PathBuf, cause: BundleError },
+}
+
+impl Bundle {
+    pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
+        if bytes.len() > MAX_BYTES {
+            return Err(BundleError::TooLarge);
+        }
+        let pem = str::from_utf8(bytes).map_err(|_| BundleError::NotText)?;
+        if pem.starts_with('\u{feff}') {
+            return Err(BundleError::ByteOrderMark);
+        }
+        let mut lines = (1..).zip(pem.lines().map(str::trim_ascii_end)).filter(|(_, line)| !line.is_empty());
+        let mut certificates = Vec::new();
+        while let Some((number, line)) = lines.next() {
+            if line != BEGIN {
+                return Err(not_an_opening(number, line));
+            }
+            certificates.push(certificate(number, &mut lines)?);
+        }
+        if certificates.is_empty() {
+            return Err(BundleError::Empty);
+        }
+        Ok(Self { pem: pem.to_owned(), fingerprint: Fingerprint::of_certificates(&certificates) })
+    }
+
+    pub fn read(path: &Path) -> Result<Self, ReadError> {
+        let mut bytes = Vec::new();
+        File::open(path)
+            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
+        Self::parse(&bytes).map_err(|cause| ReadError::Invalid { path: path.to_owned(), cause })
+    }
+
+    /// The bundle in `pem`, if it is the one that `pin` names.
+    pub fn pinned(pem: &str, pin: &Fingerprint) -> Option<Self> {
+        Self::parse(pem.as_bytes()).ok().filter(|bundle| bundle.fingerprint == *pin)
+    }
+
+    pub fn pem(&self) -> &str {
+        &self.pem
+    }
+
+    pub fn fingerprint(&self) -> &Fingerprint {
+        &self.fingerprint
+    }
+}
+
+fn not_an_opening(number: usize, line: &str) -> BundleError {
+    if line.trim_ascii_start() == BEGIN {
+        return BundleError::Indented(number);
+    }
+    let label = line.strip_prefix("-----BEGIN ").and_then(|rest| rest.strip_suffix("-----"));
+    // A label with dashes in it is a whole block on one line.
+    match label.filter(|label| !label.contains("--")) {
+        Some(label) => BundleError::OtherBlock(number, quoted(label)),
+        None => BundleError::StrayText(number),
+    }
+}
+
+/// Reads the rest of the block that was opened on line `opened`, and returns its DER.
+fn certificate<'a>(
+    opened: usize,
+    lines: impl Iterator<Item = (usize, &'a str)>,
+) -> Result<Vec<u8>, BundleError> {
+    let mut encoded = Vec::new();
+    for (_, line) in lines {
+        if line == END {
+            return decode(opened, &encoded);
+        }
+        if line.contains("-----") {
+            break;
+        }
+        let is_header = encoded.is_empty() && line.contains(':');
+        if !is_header {
+            encoded.extend(line.bytes().filter(|byte| !byte.is_ascii_whitespace()));
+        }
+    }
+    Err(BundleError::Unclosed(opened))
+}
+
+fn decode(opened: usize, encoded: &[u8]) -> Result<Vec<u8>, BundleError> {
+    let der = BASE64_STANDARD.decode(encoded).map_err(|_| BundleError::BadBase64(opened))?;
+    let Ok(([], certificate)) = x509_parser::parse_x509_certificate(&der) else {
+        return Err(BundleError::BadCertificate(opened));
+    };
+    if certificate.raw_serial().first().is_some_and(|byte| byte & 0x80 != 0) {
+        return Err(BundleError::NegativeSerial(opened));
+    }
+    Ok(der)
+}

@@ -1,0 +1,97 @@
+//! What the injected init container does.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use gatewright_policy::quoted;
+
+use crate::names::{BUNDLE_DIR, BUNDLE_FILE, MERGED_DIR, MERGED_FILE, SYSTEM_ROOTS};
+use crate::{Bundle, Fingerprint, ReadError};
+
+/// The installer's four flags. The defaults are the paths in an injected pod.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Installation {
+    pub system_bundle: String,
+    pub trust_bundle: String,
+    pub output_bundle: String,
+    pub expected_fingerprint: String,
+}
+
+impl Default for Installation {
+    fn default() -> Self {
+        Self {
+            system_bundle: SYSTEM_ROOTS.to_owned(),
+            trust_bundle: format!("{BUNDLE_DIR}/{BUNDLE_FILE}"),
+            output_bundle: format!("{MERGED_DIR}/{MERGED_FILE}"),
+            expected_fingerprint: String::new(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    #[error("{0} is blank")]
+    Blank(&'static str),
+    #[error(transparent)]
+    Bundle(#[from] ReadError),
+    #[error("fingerprint mismatch: the pod pins {}, but the mounted bundle is {found}", quoted(.expected))]
+    Mismatch { expected: String, found: Fingerprint },
+    #[error("cannot read the system bundle {}: {cause}", path.display())]
+    SystemBundle { path: PathBuf, cause: io::Error },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+}
+
+impl Installation {
+    /// Checks the bundle against the pin, then writes the system roots and the bundle as one file.
+    /// A failure leaves earlier output as it was.
+    pub fn run(&self) -> Result<(), InstallError> {
+        let source = non_blank(&self.trust_bundle).ok_or(InstallError::Blank("--trust-bundle"))?;
+        let output = non_blank(&self.output_bundle).ok_or(InstallError::Blank("--output-bundle"))?;
+        let bundle = Bundle::read(source)?;
+        let expected = self.expected_fingerprint.trim().to_ascii_lowercase();
+        if expected != bundle.fingerprint().to_string() {
+            return Err(InstallError::Mismatch { expected, found: bundle.fingerprint().clone() });
+        }
+        let mut merged = Vec::new();
+        if let Some(roots) = self.system_roots()? {
+            append_lines(&mut merged, &roots);
+            merged.push(b'\n');
+        }
+        append_lines(&mut merged, bundle.pem().as_bytes());
+        replace_file(output, &merged).map_err(|cause| InstallError::Write { path: output.to_owned(), cause })
+    }
+
+    fn system_roots(&self) -> Result<Option<Vec<u8>>, InstallError> {
+        let Some(path) = non_blank(&self.system_bundle) else { return Ok(None) };
+        match fs::read(path) {
+            Ok(roots) => Ok(Some(roots)),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            Err(cause) => Err(InstallError::SystemBundle { path: path.to_owned(), cause }),
+        }
+    }
+}
+
+fn non_blank(path: &str) -> Option<&Path> {
+    (!path.trim().is_empty()).then(|| Path::new(path))
+}
+
+fn append_lines(merged: &mut Vec<u8>, text: &[u8]) {
+    merged.extend_from_slice(text);
+    if text.last().is_some_and(|last| *last != b'\n') {
+        merged.push(b'\n');
+    }
+}
+
+fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(content)?;
+    // The worker may run as another user.
+    file.as_file().set_permissions(Permissions::from_mode(0o644))?;
+    file.persist(path)?;
+    Ok(())
+}

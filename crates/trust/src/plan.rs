@@ -1,0 +1,172 @@
+//! Which ConfigMap keys must exist, as writes.
+//!
+//! A pod's pin never changes, and a node reboot reruns its installer. So each bundle has a key of its own,
+//! which stays while any pod pins it, and a copy in our namespace from which it can be restored.
+
+mod archive;
+mod demand;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gatewright_policy::listed;
+use gatewright_write::{Decision, Plan, Precondition, Step, Target, Write};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+pub use self::archive::{ArchiveEntry, CURRENT_KEY, plan_archive};
+pub use self::demand::{Claim, Demand, Need};
+use crate::{Bundle, Fingerprint};
+
+/// The bundles that can be written: the configured one, and earlier ones.
+#[derive(Clone, Debug, Default)]
+pub struct Library {
+    current: Option<Fingerprint>,
+    bundles: BTreeMap<Fingerprint, Bundle>,
+}
+
+impl Library {
+    pub fn new(current: Option<Bundle>) -> Self {
+        let mut library =
+            Self { current: current.as_ref().map(|bundle| bundle.fingerprint().clone()), ..Self::default() };
+        current.inspect(|bundle| library.add(bundle));
+        library
+    }
+
+    pub fn add(&mut self, bundle: &Bundle) {
+        self.bundles.entry(bundle.fingerprint().clone()).or_insert_with(|| bundle.clone());
+    }
+
+    pub fn get(&self, fingerprint: &Fingerprint) -> Option<&Bundle> {
+        self.bundles.get(fingerprint)
+    }
+
+    pub fn current(&self) -> Option<&Fingerprint> {
+        self.current.as_ref()
+    }
+
+    pub fn count(&self) -> usize {
+        self.bundles.len()
+    }
+}
+
+/// A ConfigMap as the API server sends it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ConfigMap {
+    pub metadata: Metadata,
+    pub data: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Metadata {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub labels: BTreeMap<String, String>,
+}
+
+impl ConfigMap {
+    /// The bundle under this fingerprint's key, unless it is absent or was edited.
+    pub fn bundle(&self, fingerprint: &Fingerprint) -> Option<Bundle> {
+        Bundle::pinned(self.data.get(&fingerprint.key())?, fingerprint)
+    }
+}
+
+/// Our keys in one namespace's ConfigMap. Their text is dropped, since every namespace has the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Copies {
+    pub version: String,
+    uid: String,
+    intact: BTreeSet<Fingerprint>,
+    damaged: BTreeSet<Fingerprint>,
+}
+
+impl Copies {
+    pub fn of(config_map: ConfigMap) -> Self {
+        let keys = config_map.data.keys().filter_map(|key| Fingerprint::from_key(key));
+        let (intact, damaged) = keys.partition(|fingerprint| config_map.bundle(fingerprint).is_some());
+        Self { version: config_map.metadata.resource_version, uid: config_map.metadata.uid, intact, damaged }
+    }
+
+    pub fn holds(&self, fingerprint: &Fingerprint) -> bool {
+        self.intact.contains(fingerprint)
+    }
+
+    /// The keys that no pod needs. The configured bundle's stays, ready for the next pod.
+    pub fn unused<'a>(
+        &'a self,
+        needs: &'a BTreeMap<Fingerprint, Need>,
+        library: &'a Library,
+    ) -> impl Iterator<Item = &'a Fingerprint> {
+        let spare = self.intact.iter().filter(|fingerprint| library.current() != Some(fingerprint));
+        spare.chain(&self.damaged).filter(|fingerprint| !needs.contains_key(fingerprint))
+    }
+}
+
+/// Brings one namespace's ConfigMap in line with its pods. Keys that are not named after a fingerprint,
+/// NVCA's among them, are never touched, and the ConfigMap is never deleted.
+pub fn plan_namespace(
+    target: &Target,
+    needs: &BTreeMap<Fingerprint, Need>,
+    copies: Option<&Copies>,
+    library: &Library,
+) -> Plan {
+    let uid = copies.map_or("", |copies| &copies.uid);
+    let mut plan = Plan::default();
+    let mut data = Map::new();
+    let mut decisions = Vec::new();
+    let mut lost = Vec::new();
+    for (pin, _) in needs.iter().filter(|(_, need)| **need == Need::Present) {
+        if copies.is_some_and(|copies| copies.holds(pin)) {
+            continue;
+        }
+        let Some(bundle) = library.get(pin) else {
+            lost.push(pin.to_string());
+            continue;
+        };
+        data.insert(pin.key(), bundle.pem().into());
+        decisions.push(if copies.is_some_and(|copies| copies.damaged.contains(pin)) {
+            Decision::warning(
+                target.clone(),
+                uid,
+                "TrustBundleRepaired",
+                format!("Restored the edited bundle {pin}"),
+            )
+        } else {
+            Decision::normal(
+                target.clone(),
+                uid,
+                "TrustBundlePlaced",
+                format!("Added bundle {pin}, which a pod pins"),
+            )
+        });
+    }
+    for unused in copies.into_iter().flat_map(|copies| copies.unused(needs, library)) {
+        data.insert(unused.key(), Value::Null);
+        let message = format!("Removed bundle {unused}, which no pod pins");
+        decisions.push(Decision::normal(target.clone(), uid, "TrustBundleRetired", message));
+    }
+    if !lost.is_empty() {
+        let message = format!(
+            "Pods pin {}, which is neither configured nor archived, so their installer cannot run. \
+             Recreate the pods that `gatewright trust status` marks as stale, or configure that bundle again",
+            listed(lost, 3)
+        );
+        plan.standing.push(Decision::warning(target.clone(), uid, "TrustBundleLost", message));
+    }
+    if !data.is_empty() {
+        let write = upsert(target.clone(), copies.map(|copies| &*copies.version), json!({"data": data}));
+        plan.push(Step { writes: vec![write], decisions });
+    }
+    plan
+}
+
+/// `version` is that of the object, if it exists.
+fn upsert(target: Target, version: Option<&str>, body: Value) -> Write {
+    match version {
+        Some(version) => Write::patch(target, Precondition::Version(version.to_owned()), body),
+        None => Write::create(target, body),
+    }
+}

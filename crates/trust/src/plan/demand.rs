@@ -1,0 +1,94 @@
+//! Which bundles pods pin, counted so that planning a namespace does not walk its pods.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+
+use crate::{Fingerprint, InjectedBy, Worker};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Only terminating pods pin it. Their namespace may be terminating too, and then refuses new objects.
+    KeptIfThere,
+    Present,
+}
+
+/// One pod's call on the ConfigMap that we keep.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Claim {
+    pub fingerprint: Fingerprint,
+    pub need: Need,
+}
+
+impl Claim {
+    /// A pod that names another ConfigMap has no claim: its author must not choose where we write.
+    pub fn read(pod_json: &str, config_map: &str) -> serde_json::Result<Option<Self>> {
+        let Some(Worker { pin: Some(pin), terminating, .. }) = Worker::read(pod_json)? else {
+            return Ok(None);
+        };
+        let need = if terminating { Need::KeptIfThere } else { Need::Present };
+        let is_ours = pin.by == InjectedBy::Gatewright && pin.config_map == config_map;
+        Ok(is_ours.then_some(Self { fingerprint: pin.fingerprint, need }))
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Demand {
+    namespaces: BTreeMap<String, Namespace>,
+    pods_by_pin: BTreeMap<Fingerprint, usize>,
+}
+
+#[derive(Debug, Default)]
+struct Namespace {
+    pods: BTreeMap<String, Claim>,
+    pods_by_claim: BTreeMap<Claim, usize>,
+}
+
+impl Demand {
+    /// Records a pod's claim, or that it has none. Returns whether its namespace may need other keys now.
+    pub fn set(&mut self, namespace: &str, pod: &str, claim: Option<Claim>) -> bool {
+        let counts = self.namespaces.entry(namespace.to_owned()).or_default();
+        let mut changed = false;
+        let former = counts.pods.remove(pod);
+        if let Some(claim) = claim {
+            *self.pods_by_pin.entry(claim.fingerprint.clone()).or_default() += 1;
+            changed |= !counts.pods_by_claim.contains_key(&claim);
+            *counts.pods_by_claim.entry(claim.clone()).or_default() += 1;
+            counts.pods.insert(pod.to_owned(), claim);
+        }
+        if let Some(former) = former {
+            count_down(&mut self.pods_by_pin, former.fingerprint.clone());
+            changed |= count_down(&mut counts.pods_by_claim, former);
+        }
+        if counts.pods.is_empty() {
+            self.namespaces.remove(namespace);
+        }
+        changed
+    }
+
+    pub fn needs(&self, namespace: &str) -> BTreeMap<Fingerprint, Need> {
+        let claims =
+            self.namespaces.get(namespace).into_iter().flat_map(|counts| counts.pods_by_claim.keys());
+        // Claims are sorted, so a fingerprint's strongest need comes last and stays.
+        claims.map(|claim| (claim.fingerprint.clone(), claim.need)).collect()
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+        self.namespaces.keys().map(String::as_str)
+    }
+
+    /// Across the cluster.
+    pub fn pods_by_pin(&self) -> &BTreeMap<Fingerprint, usize> {
+        &self.pods_by_pin
+    }
+}
+
+/// Returns whether that was the last one.
+fn count_down<K: Ord>(counts: &mut BTreeMap<K, usize>, key: K) -> bool {
+    let Entry::Occupied(mut count) = counts.entry(key) else { return false };
+    *count.get_mut() -= 1;
+    let was_last = *count.get() == 0;
+    if was_last {
+        count.remove();
+    }
+    was_last
+}
