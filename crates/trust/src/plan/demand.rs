@@ -77,8 +77,16 @@ impl Demand {
     }
 
     /// Across the cluster.
-    pub fn pods_by_pin(&self) -> &BTreeMap<Fingerprint, usize> {
-        &self.pods_by_pin
+    pub fn pins(&self) -> impl Iterator<Item = &Fingerprint> {
+        self.pods_by_pin.keys()
+    }
+
+    pub fn pods_pinning(&self, fingerprint: &Fingerprint) -> usize {
+        self.pods_by_pin.get(fingerprint).copied().unwrap_or_default()
+    }
+
+    pub fn pods(&self) -> usize {
+        self.pods_by_pin.values().sum()
     }
 }
 
