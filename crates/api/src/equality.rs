@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::{GoDuration, Kind, Quantity, QuantityText, Ramp, crd};
 
@@ -34,100 +34,88 @@ const OPTIONAL_OBJECTS: [&str; 15] = [
     "fileKeyRef",
 ];
 
-/// The paths, from `spec` down, at which two specs differ. Defaults, the spelling of quantities and
-/// durations, and empty against absent make no difference. In a field that we do not know, any change does.
+/// The paths, from `spec` down, at which two specs differ in meaning.
 pub fn spec_changes(kind: Kind, old: &Value, new: &Value) -> Vec<Vec<Step>> {
-    let mut walk = Walk { path: vec![Step::Key("spec".into())], changes: Vec::new() };
-    walk.compare(&crd::schema(kind)["properties"]["spec"], "", old, new);
-    walk.changes
+    let mut changes = Vec::new();
+    diff(&canonical(kind, old), &canonical(kind, new), &mut vec![Step::Key("spec".into())], &mut changes);
+    changes
 }
 
-struct Walk {
-    path: Vec<Step>,
-    changes: Vec<Vec<Step>>,
-}
-
-impl Walk {
-    /// `field` is empty for a map's value or a list's item.
-    fn compare(&mut self, schema: &Value, field: &str, old: &Value, new: &Value) {
-        if old == new {
-            return;
+fn diff(old: &Value, new: &Value, path: &mut Vec<Step>, changes: &mut Vec<Vec<Step>>) {
+    let children: Vec<_> = match (old, new) {
+        _ if old == new => return,
+        (Value::Object(old), Value::Object(new)) => {
+            let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+            keys.into_iter().map(|key| (Step::Key(key.clone()), old.get(key).zip(new.get(key)))).collect()
         }
-        let both =
-            |is_kind: fn(&Value) -> bool| [old, new].iter().all(|side| side.is_null() || is_kind(side));
-        if schema["type"] == "object" && both(Value::is_object) {
-            if OPTIONAL_OBJECTS.contains(&field) && (old.is_null() || new.is_null()) {
-                self.changes.push(self.path.clone());
-            } else {
-                self.compare_objects(schema, old, new);
-            }
-        } else if schema["type"] == "array" && both(Value::is_array) {
-            let [old, new] = [old, new].map(|side| side.as_array().map(Vec::as_slice).unwrap_or_default());
-            if old.len() != new.len() {
-                return self.changes.push(self.path.clone());
-            }
-            for (index, (old, new)) in old.iter().zip(new).enumerate() {
-                self.path.push(Step::Index(index));
-                self.compare(&schema["items"], "", old, new);
-                self.path.pop();
-            }
-        } else if self.meaning(schema, field, old) != self.meaning(schema, field, new) {
-            self.changes.push(self.path.clone());
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            old.iter().zip(new).enumerate().map(|(index, pair)| (Step::Index(index), Some(pair))).collect()
         }
-    }
-
-    fn compare_objects(&mut self, schema: &Value, old: &Value, new: &Value) {
-        let keys: BTreeSet<&String> =
-            [old, new].into_iter().filter_map(Value::as_object).flat_map(|side| side.keys()).collect();
-        for key in keys {
-            self.path.push(Step::Key(key.clone()));
-            match (schema.get("additionalProperties"), old.get(key), new.get(key)) {
-                (Some(entry), Some(old), Some(new)) => self.compare(entry, "", old, new),
-                (Some(_), ..) => self.changes.push(self.path.clone()),
-                (None, ..) => self.compare(&schema["properties"][key], key, &old[key], &new[key]),
-            }
-            self.path.pop();
+        _ => return changes.push(path.clone()),
+    };
+    for (step, pair) in children {
+        path.push(step);
+        match pair {
+            Some((old, new)) => diff(old, new, path, changes),
+            None => changes.push(path.clone()),
         }
-    }
-
-    fn meaning<'v>(&'v self, schema: &'v Value, field: &str, value: &'v Value) -> Meaning<'v> {
-        let value = if value.is_null() { &schema["default"] } else { value };
-        let parsed = if schema.is_null() {
-            None
-        } else if schema["x-kubernetes-int-or-string"] == true {
-            let written = Option::<QuantityText<'_>>::deserialize(value).ok();
-            written
-                .and_then(|text| text.map_or(Ok(Quantity::ZERO), |text| text.value()).ok())
-                .map(Meaning::Quantity)
-        } else if DURATIONS.contains(&field) {
-            GoDuration::deserialize(value).ok().map(Meaning::Duration)
-        } else if schema["type"] == "string" && (value.is_null() || value.is_string()) {
-            match (value.as_str().unwrap_or_default(), self.path.as_slice()) {
-                // Only a package's own name lies at this depth, and it defaults to the package's key.
-                ("", [_, _, Step::Key(package), _]) if field == "name" => Some(Meaning::Text(package)),
-                (text, _) => Some(Meaning::Text(text)),
-            }
-        } else {
-            let filled = Ramp::DEFAULTS.iter().find(|(parameter, _)| *parameter == field && value.is_null());
-            value.as_i64().or(filled.map(|(_, default)| *default)).map(Meaning::Integer)
-        };
-        parsed.unwrap_or(Meaning::AsWritten(value))
+        path.pop();
     }
 }
 
-#[derive(PartialEq)]
-enum Meaning<'v> {
-    Quantity(Quantity),
-    Duration(GoDuration),
-    Text(&'v str),
-    Integer(i64),
-    AsWritten(&'v Value),
+/// A form that two specs share exactly when they mean the same. Defaults, the spelling of quantities and
+/// durations, and empty against absent make no difference. In a field that we do not know, any change does.
+///
+/// The migration stores a hash of this form, so it must not change for a spec that is valid today.
+pub fn canonical(kind: Kind, spec: &Value) -> Value {
+    let mut spec = reduce(&crd::schema(kind)["properties"]["spec"], "", spec).unwrap_or_else(|| json!({}));
+    for (key, package) in spec.get_mut("packages").and_then(Value::as_object_mut).into_iter().flatten() {
+        if let Some(fields) = package.as_object_mut() {
+            fields.retain(|field, value| field != "name" || value != key);
+            if fields.is_empty() {
+                *package = Value::Null;
+            }
+        }
+    }
+    spec
+}
+
+/// `None` for a value that means the same as no value. `field` is empty for a map's value or a list's item.
+fn reduce(schema: &Value, field: &str, value: &Value) -> Option<Value> {
+    let is_strategy_default = |(name, default): &(&str, i64)| *name == field && value == default;
+    match value {
+        Value::Null => None,
+        _ if schema.is_null() => Some(value.clone()),
+        _ if *value == schema["default"] || Ramp::DEFAULTS.iter().any(is_strategy_default) => None,
+        Value::Object(entries) if schema["type"] == "object" => {
+            let reduced: Map<_, _> = (entries.iter())
+                .filter_map(|(key, value)| match schema.get("additionalProperties") {
+                    Some(entry) => Some((key.clone(), reduce(entry, "", value).unwrap_or_default())),
+                    None => Some((key.clone(), reduce(&schema["properties"][key], key, value)?)),
+                })
+                .collect();
+            (!reduced.is_empty() || OPTIONAL_OBJECTS.contains(&field)).then_some(reduced.into())
+        }
+        Value::Array(items) if schema["type"] == "array" => (!items.is_empty()).then(|| {
+            items.iter().map(|item| reduce(&schema["items"], "", item).unwrap_or_default()).collect()
+        }),
+        _ if schema["x-kubernetes-int-or-string"] == true => {
+            match QuantityText::deserialize(value).map(|text| text.value()) {
+                Ok(Ok(quantity)) => (quantity != Quantity::ZERO).then(|| quantity.to_string().into()),
+                _ => Some(value.clone()),
+            }
+        }
+        Value::String(text) if DURATIONS.contains(&field) => Some(
+            GoDuration::parse(text)
+                .map_or(value.clone(), |duration| format!("{}ns", duration.nanos()).into()),
+        ),
+        Value::String(text) if text.is_empty() && schema["default"].is_null() => None,
+        _ => Some(value.clone()),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn package(fields: Value) -> Value {
@@ -158,19 +146,31 @@ mod tests {
     }
 
     #[test]
+    fn the_canonical_form_is_stable() {
+        let spec = package(json!({"name": "tune", "stageTimeout": "1m", "resources": {"cpuLimit": "500m"}}));
+        let expected =
+            r#"{"packages":{"tune":{"resources":{"cpuLimit":"5e-1"},"stageTimeout":"60000000000ns"}}}"#;
+        assert_eq!(canonical(Kind::NodeWright, &spec).to_string(), expected);
+    }
+
+    #[test]
     fn a_difference_is_reported_at_its_path() {
         for (old, new, path) in [
             (json!({}), json!({"drainConfig": {}}), "drainConfig"),
-            (json!({}), json!({"interruptionBudget": {"count": 0}}), "interruptionBudget/count"),
+            (json!({}), json!({"interruptionBudget": {"count": 0}}), "interruptionBudget"),
             (json!({}), json!({"future": ""}), "future"),
             (json!({"timeout": "1m"}), json!({"timeout": "60s"}), "timeout"),
-            (json!({}), package(json!({})), "packages/tune"),
+            (json!({}), package(json!({})), "packages"),
             (
-                package(json!({})),
-                package(json!({"gracefulShutdown": "0s"})),
+                package(json!({"version": "1"})),
+                package(json!({"gracefulShutdown": "0s", "version": "1"})),
                 "packages/tune/gracefulShutdown",
             ),
-            (package(json!({})), package(json!({"configMap": {"name": ""}})), "packages/tune/configMap/name"),
+            (
+                package(json!({"configMap": {"a": ""}})),
+                package(json!({"configMap": {"name": "", "a": ""}})),
+                "packages/tune/configMap/name",
+            ),
             (
                 package(json!({"version": "1.0"})),
                 package(json!({"version": "1.0.0"})),

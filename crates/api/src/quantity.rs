@@ -103,6 +103,17 @@ impl Quantity {
     }
 }
 
+/// One spelling for each value, such as `5e-1`.
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (mut digits, mut exponent) = (self.nanos, self.zeros.abs() - 9);
+        while digits != 0 && digits % 10 == 0 {
+            (digits, exponent) = (digits / 10, exponent + 1);
+        }
+        write!(f, "{digits}e{exponent}")
+    }
+}
+
 /// A quantity as it was written, a JSON string or number, so that a bad one can be reported.
 #[derive(Clone, Debug)]
 pub struct QuantityText<'a>(pub Text<'a>);
