@@ -1,1 +1,132 @@
 //! The settings file that both programs read.
+//!
+//! A feature's section is declared beside the feature; the server's are in [`webhook`].
+
+mod file;
+pub mod webhook;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use self::file::Fault;
+use self::webhook::{AdmissionSettings, CertificateSettings, ServerSettings, TracingSettings};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub server: ServerSettings,
+    pub certificates: CertificateSettings,
+    pub admission: AdmissionSettings,
+    pub tracing: TracingSettings,
+    pub trust: gatewright_trust::TrustSettings,
+    pub operator: gatewright_migration::OperatorSettings,
+    pub migration: gatewright_migration::Settings,
+    pub inventory: gatewright_gpu::InventorySettings,
+    pub placement: gatewright_gpu::PlacementSettings,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {fault}", file.display())]
+pub struct Error {
+    pub file: PathBuf,
+    pub fault: Fault,
+}
+
+impl Settings {
+    /// The defaults, with whatever `file` sets.
+    pub fn load(file: Option<&Path>) -> Result<Self, Error> {
+        let Some(file) = file else { return Ok(Self::default()) };
+        file::read(file)
+            .and_then(|yaml| Self::parse(&yaml))
+            .map_err(|fault| Error { file: file.to_owned(), fault })
+    }
+
+    pub fn parse(yaml: &[u8]) -> Result<Self, Fault> {
+        let settings: Self = file::decode(yaml)?;
+        settings.server.check()?;
+        settings.certificates.check()?;
+        settings.tracing.check()?;
+        Ok(settings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn fault(yaml: &str) -> String {
+        Settings::parse(yaml.as_bytes()).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn empty_files_and_sections_mean_the_defaults() {
+        for yaml in [
+            "",
+            "# nothing\n",
+            "---\n",
+            "{}",
+            "server:\ncertificates:\n  secret:\n",
+            "server:\n  idleTimeout:\n",
+        ] {
+            let server = Settings::parse(yaml.as_bytes()).unwrap().server;
+            assert!(server.listen.ip().is_loopback() && server.admin_listen.ip().is_loopback());
+            assert_eq!((server.idle_timeout, server.max_body_bytes), (Duration::from_mins(2), 32 << 20));
+        }
+    }
+
+    #[test]
+    fn a_file_saved_on_windows_reads_like_a_clean_one() {
+        let yaml = "\u{feff}server:\r\n  bodyTimeout: 1m30s\r\n";
+        let utf16: Vec<u8> = yaml.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in [yaml.as_bytes(), &utf16] {
+            assert_eq!(Settings::parse(bytes).unwrap().server.body_timeout, Duration::from_secs(90));
+        }
+    }
+
+    #[test]
+    fn an_unknown_setting_is_named_with_its_near_miss() {
+        assert_eq!(
+            fault("server: {idleTimout: 3m}"),
+            r#"server.idleTimout: no such setting. Did you mean "idleTimeout"?"#
+        );
+        assert_eq!(fault("servr:"), r#"servr: no such setting. Did you mean "server"?"#);
+        assert_eq!(fault("admission: {colour: red}"), "admission.colour: no such setting. Known here: mode");
+    }
+
+    #[test]
+    fn a_bad_value_is_named() {
+        for (yaml, expected) in [
+            ("admission: {mode: audit}", "admission.mode: unknown variant `audit`"),
+            ("server: {listen: nowhere}", "server.listen: invalid socket address"),
+            ("server: {bodyTimeout: soon}", "server.bodyTimeout: "),
+            ("server: {bodyTimeout: -1s}", "server.bodyTimeout: "),
+            ("server: {bodyTimeout: 0s}", "server.bodyTimeout: must be above zero"),
+            ("server: {idleTimeout: 60s}", "server.idleTimeout: must be at least 120s"),
+            ("server: {maxConnections: 0}", "server.maxConnections: must be"),
+            ("server: {maxBufferedBytes: 1024}", "server.maxBufferedBytes: must be at least"),
+            ("server: [1]", "server: "),
+            ("certificates: {certFile: a}", "certificates.keyFile: "),
+            ("certificates: {secret: a}", "certificates.service: "),
+            ("certificates: {secret: A_, service: a, namespace: a}", "certificates.secret: "),
+            ("certificates: {clientNames: [a]}", "certificates.clientCaFile: "),
+            ("certificates: {leafLifetime: 1m}", "certificates.leafLifetime: "),
+            ("certificates: {caLifetime: 1h}", "certificates.caLifetime: "),
+            ("tracing: {endpoint: 'collector:4317'}", "tracing.endpoint: "),
+            ("tracing: {sampleRatio: 2}", "tracing.sampleRatio: "),
+        ] {
+            assert!(fault(yaml).starts_with(expected), "{yaml}: {}", fault(yaml));
+        }
+    }
+
+    #[test]
+    fn text_that_would_silently_lose_a_setting_is_refused() {
+        for yaml in
+            ["admission: {mode: warn}\nadmission: {}", "server: {}\n---\nadmission: {mode: warn}", "a: ["]
+        {
+            assert!(fault(yaml).starts_with("not valid YAML"), "{yaml}: {}", fault(yaml));
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Reaching the API server.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Client, Config};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than a watch lasts, so that only a dead connection reaches it.
+pub(crate) const READ_TIMEOUT: Duration = Duration::from_secs(70);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "no cluster is configured: there is no kubeconfig and this is not a pod. \
+         Pass --kubeconfig FILE or set KUBECONFIG"
+    )]
+    NoCluster,
+    #[error("cannot use the kubeconfig: {0}")]
+    Kubeconfig(String),
+    #[error("cannot use the pod's service account: {0}")]
+    ServiceAccount(String),
+    #[error("cannot make a client for the cluster: {0}")]
+    Client(String),
+}
+
+impl From<KubeconfigError> for Error {
+    fn from(error: KubeconfigError) -> Self {
+        Self::Kubeconfig(match error {
+            // The parser's own text quotes the lines around the fault, which may hold a token.
+            KubeconfigError::Parse(_) => "it is not YAML in the kubeconfig format".to_owned(),
+            other => other.to_string(),
+        })
+    }
+}
+
+// Which cluster to talk to. A doc comment here would replace the help of the commands that flatten it.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ClusterArgs {
+    /// Kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
+    #[arg(long, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// Kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    pub context: Option<String>,
+}
+
+impl ClusterArgs {
+    /// Makes no request. The client never retries by itself, so that callers keep their deadlines.
+    pub async fn connect(&self) -> Result<Client, Error> {
+        let mut config = self.config().await?;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
+        config.write_timeout = Some(READ_TIMEOUT);
+        config.default_retry = false;
+        Client::try_from(config).map_err(|error| Error::Client(describe(&error)))
+    }
+
+    async fn config(&self) -> Result<Config, Error> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path)?,
+            None => match Kubeconfig::read() {
+                // A kubeconfig that was asked for, or is broken, never gives way to another identity.
+                Err(error) if self.context.is_none() && is_unconfigured(&error) => return in_cluster(),
+                read => read?,
+            },
+        };
+        Ok(Config::from_custom_kubeconfig(kubeconfig, &options).await?)
+    }
+}
+
+fn is_unconfigured(error: &KubeconfigError) -> bool {
+    let named = std::env::var_os("KUBECONFIG").is_some_and(|value| !value.is_empty());
+    !named && matches!(error, KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))
+}
+
+pub fn in_pod() -> bool {
+    std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
+}
+
+fn in_cluster() -> Result<Config, Error> {
+    if !in_pod() {
+        return Err(Error::NoCluster);
+    }
+    Config::incluster().map_err(|error| Error::ServiceAccount(error.to_string()))
+}
+
+/// The HTTP status of an error that the API server answered with.
+pub fn status_code(error: &kube::Error) -> Option<u16> {
+    match error {
+        kube::Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// One line that says what went wrong, without the content of a response that failed to decode.
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => format!("{} (HTTP {})", status.message, status.code),
+        kube::Error::SerdeError(error) => format!("the answer {}", describe_json(error)),
+        kube::Error::Service(_) | kube::Error::HyperError(_) => {
+            format!("cannot reach the API server: {}", root_cause(error))
+        }
+        other => other.to_string(),
+    }
+}
+
+pub fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
+    error.source().map_or(error, root_cause)
+}
+
+/// serde's own text can quote the offending value.
+pub(crate) fn describe_json(error: &serde_json::Error) -> String {
+    let fault = if error.is_data() { "has an unexpected value" } else { "is malformed or nested too deeply" };
+    format!("{fault} at line {} column {}", error.line(), error.column())
+}
+
+/// Gives one call a deadline.
+pub async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
+    tokio::time::timeout(limit, call)
+        .await
+        .unwrap_or_else(|_| Err(kube::Error::Service(format!("no answer within {limit:.1?}").into())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_decoding_error_does_not_quote_the_response() {
+        let error = serde_json::from_str::<u8>("\"hunter2\"").unwrap_err();
+        assert_eq!(
+            describe(&kube::Error::SerdeError(error)),
+            "the answer has an unexpected value at line 1 column 9"
+        );
+    }
+
+    #[test]
+    fn a_broken_kubeconfig_is_not_quoted() {
+        let error = Kubeconfig::from_yaml("users:\n- user: {token: hunter2\n  name: [").unwrap_err();
+        assert!(!Error::from(error).to_string().contains("hunter2"));
+    }
+}

@@ -1,0 +1,84 @@
+//! From YAML to settings, with errors that name the setting.
+
+use std::io::Read;
+use std::path::Path;
+
+use gatewright_policy::{near_miss, printable, quoted};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
+
+const MOST_BYTES: usize = 4 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("cannot read the settings: {0}")]
+    Read(std::io::Error),
+    #[error("a settings file may hold at most 4 MiB")]
+    TooLarge,
+    #[error("not valid YAML: {0}")]
+    Syntax(String),
+    #[error("expected sections such as `server:` at the top level")]
+    NoSections,
+    #[error("{setting}: {problem}")]
+    Setting { setting: String, problem: String },
+}
+
+pub(crate) fn require(holds: bool, setting: &str, problem: &str) -> Result<(), Fault> {
+    if holds {
+        Ok(())
+    } else {
+        Err(Fault::Setting { setting: setting.to_owned(), problem: problem.to_owned() })
+    }
+}
+
+pub(crate) fn read(file: &Path) -> Result<Vec<u8>, Fault> {
+    let mut yaml = Vec::new();
+    std::fs::File::open(file)
+        .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut yaml))
+        .map_err(Fault::Read)?;
+    if yaml.len() > MOST_BYTES { Err(Fault::TooLarge) } else { Ok(yaml) }
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Fault> {
+    let parsed = serde_saphyr::from_reader(yaml);
+    let mut tree = match parsed.map_err(|error| Fault::Syntax(error.without_snippet().to_string()))? {
+        Value::Null => Value::Object(Map::new()),
+        tree @ Value::Object(_) => tree,
+        _ => return Err(Fault::NoSections),
+    };
+    loop {
+        let error = match serde_path_to_error::deserialize(&tree) {
+            Ok(settings) => return Ok(settings),
+            Err(error) => error,
+        };
+        let message = error.inner().to_string();
+        let problem = match unknown_setting(&message) {
+            Some(problem) => problem,
+            None if remove_if_blank(&mut tree, error.path()).is_some() => continue,
+            None => printable(&message),
+        };
+        return Err(Fault::Setting { setting: printable(&error.path().to_string()), problem });
+    }
+}
+
+/// A key with nothing after it, such as a section whose lines are commented out, means its default.
+fn remove_if_blank(tree: &mut Value, path: &serde_path_to_error::Path) -> Option<Value> {
+    let keys: Vec<&String> = path
+        .iter()
+        .map(|step| if let Segment::Map { key } = step { Some(key) } else { None })
+        .collect::<Option<_>>()?;
+    let (last, parents) = keys.split_last()?;
+    let section = parents.iter().try_fold(tree, |node, key| node.get_mut(key))?.as_object_mut()?;
+    if section.get(*last)?.is_null() { section.remove(*last) } else { None }
+}
+
+/// serde offers the known names only within its message.
+fn unknown_setting(message: &str) -> Option<String> {
+    let (name, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
+    let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+    Some(match near_miss(name, known.iter().copied()) {
+        Some(meant) => format!("no such setting. Did you mean {}?", quoted(meant)),
+        None => format!("no such setting. Known here: {}", known.join(", ")),
+    })
+}

@@ -1,0 +1,258 @@
+//! The sections that only the webhook server acts on.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use gatewright_api::{GoDuration, names};
+use serde::{Deserialize, Deserializer};
+
+use crate::file::{Fault, require};
+
+/// The API server closes an idle connection after 90 s. Closing first would race with its next call.
+const LEAST_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+const MOST_BYTES: usize = 1 << 30;
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    let nanos = GoDuration::deserialize(deserializer)?.nanos();
+    u64::try_from(nanos)
+        .map(Duration::from_nanos)
+        .map_err(|_| serde::de::Error::custom("must not be negative"))
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ServerSettings {
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    pub max_body_bytes: usize,
+    /// Shared by all bodies that are being read or reviewed.
+    pub max_buffered_bytes: usize,
+    pub max_connections: usize,
+    #[serde(deserialize_with = "duration")]
+    pub handshake_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub header_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub body_timeout: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub idle_timeout: Duration,
+    /// After this, a connection's next answer closes it.
+    #[serde(deserialize_with = "duration")]
+    pub max_connection_age: Duration,
+    /// How long connections are still accepted after SIGTERM.
+    #[serde(deserialize_with = "some_duration")]
+    pub drain_delay: Option<Duration>,
+    /// How long open connections are then waited for.
+    #[serde(deserialize_with = "some_duration")]
+    pub drain_timeout: Option<Duration>,
+}
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        Self {
+            listen: (Ipv4Addr::LOCALHOST, 8443).into(),
+            admin_listen: (Ipv4Addr::LOCALHOST, 8080).into(),
+            max_body_bytes: 32 << 20,
+            max_buffered_bytes: 64 << 20,
+            max_connections: 1024,
+            handshake_timeout: Duration::from_secs(5),
+            header_timeout: Duration::from_secs(5),
+            body_timeout: Duration::from_secs(10),
+            idle_timeout: LEAST_IDLE_TIMEOUT,
+            max_connection_age: Duration::from_mins(5),
+            drain_delay: None,
+            drain_timeout: None,
+        }
+    }
+}
+
+impl ServerSettings {
+    pub(crate) fn check(&self) -> Result<(), Fault> {
+        require(
+            (1..=1 << 20).contains(&self.max_connections),
+            "server.maxConnections",
+            "must be from 1 to 1048576",
+        )?;
+        require(
+            (1024..=MOST_BYTES).contains(&self.max_body_bytes),
+            "server.maxBodyBytes",
+            "must be from 1 KiB to 1 GiB, in bytes",
+        )?;
+        require(
+            (self.max_body_bytes + (1 << 20)..=2 * MOST_BYTES).contains(&self.max_buffered_bytes),
+            "server.maxBufferedBytes",
+            "must be at least 1 MiB above server.maxBodyBytes, and at most 2 GiB",
+        )?;
+        for (setting, timeout) in [
+            ("server.handshakeTimeout", self.handshake_timeout),
+            ("server.headerTimeout", self.header_timeout),
+            ("server.bodyTimeout", self.body_timeout),
+        ] {
+            require(!timeout.is_zero(), setting, "must be above zero")?;
+        }
+        require(
+            self.idle_timeout >= LEAST_IDLE_TIMEOUT,
+            "server.idleTimeout",
+            "must be at least 120s, so that the API server closes an idle connection first",
+        )
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct CertificateSettings {
+    /// The Secret in which the replicas keep certificates of their own making.
+    pub secret: Option<String>,
+    pub service: Option<String>,
+    pub namespace: Option<String>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    /// What to write into `caBundle` when the certificate comes from files.
+    pub ca_file: Option<PathBuf>,
+    pub validating_webhooks: Vec<String>,
+    pub mutating_webhooks: Vec<String>,
+    pub client_ca_file: Option<PathBuf>,
+    pub client_names: Vec<String>,
+    #[serde(deserialize_with = "duration")]
+    pub ca_lifetime: Duration,
+    #[serde(deserialize_with = "duration")]
+    pub leaf_lifetime: Duration,
+    /// How long every API server and replica is given to see one step of a CA rotation.
+    #[serde(deserialize_with = "duration")]
+    pub propagation_delay: Duration,
+}
+
+impl Default for CertificateSettings {
+    fn default() -> Self {
+        Self {
+            secret: None,
+            service: None,
+            namespace: None,
+            cert_file: None,
+            key_file: None,
+            ca_file: None,
+            validating_webhooks: Vec::new(),
+            mutating_webhooks: Vec::new(),
+            client_ca_file: None,
+            client_names: Vec::new(),
+            ca_lifetime: Duration::from_hours(3650 * 24),
+            leaf_lifetime: Duration::from_hours(90 * 24),
+            propagation_delay: Duration::from_mins(1),
+        }
+    }
+}
+
+impl CertificateSettings {
+    /// The name by which the API server verifies a webhook behind a Service.
+    pub fn service_host(&self) -> Option<String> {
+        Some(format!("{}.{}.svc", self.service.as_ref()?, self.namespace.as_ref()?))
+    }
+
+    pub fn names_webhooks(&self) -> bool {
+        !self.validating_webhooks.is_empty() || !self.mutating_webhooks.is_empty()
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Fault> {
+        let (has_cert, has_key) = (self.cert_file.is_some(), self.key_file.is_some());
+        require(has_key || !has_cert, "certificates.keyFile", "is needed with certFile")?;
+        require(has_cert || !has_key, "certificates.certFile", "is needed with keyFile")?;
+        require(
+            self.secret.is_none() || !has_cert && self.ca_file.is_none(),
+            "certificates.secret",
+            "cannot be combined with certFile, keyFile or caFile",
+        )?;
+        for (setting, name) in
+            [("certificates.service", &self.service), ("certificates.namespace", &self.namespace)]
+        {
+            let needed = self.secret.is_some() || self.names_webhooks();
+            require(
+                name.is_some() || !needed,
+                setting,
+                "is needed with secret, validatingWebhooks or mutatingWebhooks",
+            )?;
+            require(name.as_deref().is_none_or(names::is_dns_label), setting, "is not a legal name")?;
+        }
+        for (setting, objects) in [
+            ("certificates.secret", self.secret.as_slice()),
+            ("certificates.validatingWebhooks", &self.validating_webhooks),
+            ("certificates.mutatingWebhooks", &self.mutating_webhooks),
+        ] {
+            require(
+                objects.iter().all(|name| names::is_dns_subdomain(name)),
+                setting,
+                "is not a legal name",
+            )?;
+        }
+        require(
+            self.client_names.is_empty() || self.client_ca_file.is_some(),
+            "certificates.clientCaFile",
+            "is needed with clientNames",
+        )?;
+        require(
+            self.propagation_delay >= Duration::from_secs(1),
+            "certificates.propagationDelay",
+            "must be at least 1s",
+        )?;
+        // Renewal begins with a third of the lifetime left, and must end within it.
+        require(
+            self.leaf_lifetime >= self.propagation_delay * 9,
+            "certificates.leafLifetime",
+            "must be at least 9 times propagationDelay",
+        )?;
+        require(
+            self.ca_lifetime >= self.leaf_lifetime,
+            "certificates.caLifetime",
+            "must be at least leafLifetime",
+        )
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdmissionSettings {
+    pub mode: AdmissionMode,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AdmissionMode {
+    #[default]
+    Enforce,
+    /// Spec and read-only denials become warnings.
+    Warn,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct TracingSettings {
+    /// The base URL of an OTLP/HTTP collector. Tracing is off without it.
+    pub endpoint: Option<String>,
+    /// The CAs that an `https` collector is verified against, instead of the system's.
+    pub ca_file: Option<PathBuf>,
+    /// The share of reviews traced, besides those that the API server has sampled.
+    pub sample_ratio: f64,
+}
+
+impl Default for TracingSettings {
+    fn default() -> Self {
+        Self { endpoint: None, ca_file: None, sample_ratio: 0.01 }
+    }
+}
+
+impl TracingSettings {
+    pub(crate) fn check(&self) -> Result<(), Fault> {
+        require(
+            self.endpoint
+                .as_ref()
+                .is_none_or(|url| url.starts_with("http://") || url.starts_with("https://")),
+            "tracing.endpoint",
+            "must be an http:// or https:// URL, such as http://collector:4318",
+        )?;
+        require((0.0..=1.0).contains(&self.sample_ratio), "tracing.sampleRatio", "must be from 0 to 1")
+    }
+}
