@@ -1,1 +1,35 @@
-//! Real control planes and product processes for tests and benchmarks.
+//! Real control planes and product processes on loopback, for the integration tests and benchmarks.
+//!
+//! Calls block and panic on failure, so a test is a plain `#[test]`. They may also be made from async
+//! code. No process or file outlives the program that uses this crate, however it ends.
+#![allow(clippy::panic, reason = "a test harness fails by panicking")]
+
+mod api;
+mod audit;
+pub mod chart;
+mod cluster;
+mod credentials;
+mod files;
+mod forwarder;
+mod installation;
+mod janitor;
+mod pod;
+mod process;
+mod program;
+mod resource;
+mod snapshot;
+mod subnet;
+mod waiting;
+
+pub use api::{Api, Reply};
+pub use audit::AuditEvent;
+pub use cluster::Cluster;
+pub use files::{cases, fixture, read_yaml, repository, yaml};
+pub use forwarder::Forwarder;
+pub use http::Method;
+pub use installation::Installation;
+pub use janitor::scratch;
+pub use process::Process;
+pub use program::{Finished, Program, gatewright, helm, reconciler};
+pub use resource::Resource;
+pub use waiting::{Attempt, block_on, eventually, eventually_within, in_parallel};

@@ -1,0 +1,40 @@
+//! The Helm chart, rendered.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use crate::files::{repository, yaml};
+use crate::program::{Finished, helm};
+
+pub const RELEASE: &str = "gatewright";
+pub const NAMESPACE: &str = "gatewright-system";
+/// The name of the webhook's Deployment, Service, service account and configurations.
+pub const WEBHOOK: &str = "gatewright";
+/// The name of the reconciler's Deployment and service account.
+pub const RECONCILER: &str = "gatewright-reconciler";
+
+pub fn path() -> PathBuf {
+    repository().join("charts/gatewright")
+}
+
+/// Runs `helm template`, which may refuse the values.
+pub fn template(values: &Value) -> Finished {
+    helm(&["template", RELEASE, "--namespace", NAMESPACE, "--skip-tests", "--values=-"])
+        .arg(path())
+        .stdin(values.to_string())
+        .run()
+}
+
+/// The objects that these values give, in the order that Helm installs them.
+#[track_caller]
+pub fn render(values: &Value) -> Vec<Value> {
+    yaml(&template(values).ok())
+}
+
+/// One of the rendered objects.
+#[track_caller]
+pub fn object<'a>(rendered: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    let found = rendered.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
+    found.unwrap_or_else(|| panic!("the chart has no {kind} {name}"))
+}
