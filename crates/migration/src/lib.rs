@@ -1,7 +1,39 @@
 //! The Skyhook to NodeWright migration as a pure plan.
+//!
+//! [`plan`] maps an observed [`Cluster`] to the next writes and to a [`Report`] on each object. A
+//! legacy object is a *source*, and its twin in the new group its *target*. These rules hold even if
+//! the operator was misjudged:
+//!
+//! 1. Node state and status are written only while the NodeWright is absent or parked.
+//! 2. Legacy state is deleted only once its Skyhook is gone, and only where it was copied.
+//! 3. No node's spec and no ConfigMap's data is written, no target deleted, and no source written
+//!    beyond its finalizer.
+//! 4. Every write is tied to the version that was read.
+//! 5. Our own keys are under `gatewright.dev/`.
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct Settings {}
+mod carry;
+mod cluster;
+mod config_maps;
+mod forecast;
+pub mod keys;
+mod mirror;
+mod node_edit;
+mod operator;
+mod parking;
+mod pass;
+mod patch;
+mod report;
+mod settings;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod verify;
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct OperatorSettings {}
+pub use cluster::{Cluster, Dependent, Metadata, Node, Object};
+pub use forecast::forecast;
+pub use operator::{OPERATOR_SELECTOR, Sighting, Workload};
+pub use pass::{Migration, Options, plan};
+pub use report::{Report, State};
+pub use settings::{MigrationSettings, OperatorSettings};
+pub use verify::{AtRisk, at_risk};

@@ -1,1 +1,3 @@
 //! Controllers that apply the migration, trust and inventory plans.
+
+pub mod migration;

@@ -21,7 +21,7 @@ pub struct Settings {
     pub tracing: TracingSettings,
     pub trust: gatewright_trust::TrustSettings,
     pub operator: gatewright_migration::OperatorSettings,
-    pub migration: gatewright_migration::Settings,
+    pub migration: gatewright_migration::MigrationSettings,
     pub inventory: gatewright_gpu::InventorySettings,
     pub placement: gatewright_gpu::PlacementSettings,
 }

@@ -1,0 +1,118 @@
+//! Carrying a Skyhook's status over to its parked NodeWright.
+
+use std::collections::BTreeMap;
+
+use gatewright_api::Kind;
+use gatewright_api::progress::{config_updates, is_done};
+use gatewright_write::Write;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::cluster::{Cluster, Object, resource};
+use crate::keys::STATUS_CARRIED;
+use crate::parking::whole_seconds;
+use crate::patch::{difference, sha256};
+use crate::trace::Trace;
+use crate::verify::{Packages, parse_state};
+
+/// Not `status`, which an operator sets to `paused` to show that it has seen the parking, and not
+/// what speaks of the source's own generation.
+const CARRIED: [&str; 8] = [
+    "nodeState",
+    BOOT_IDS,
+    "nodeStatus",
+    "nodePriority",
+    "nodeOrderOffset",
+    "compartmentStatuses",
+    "completeNodes",
+    "packageList",
+];
+const BOOT_IDS: &str = "nodeBootIds";
+
+pub(crate) fn was_carried(target: &Object) -> bool {
+    target.status.get("conditions").is_some_and(|conditions| conditions.text().contains(STATUS_CARRIED))
+}
+
+/// A running operator rewrites most of the status, so a condition in the same write says that the
+/// work is done. `configUpdates` decides whether nodes reboot, and is compared every time.
+pub(crate) fn carry_status(
+    cluster: &Cluster,
+    source: &Object,
+    target: &Object,
+    traces: &[Trace<'_>],
+    now: Timestamp,
+) -> Option<Write> {
+    if source.status.is_empty() {
+        return None;
+    }
+    let mut status = Value::Null;
+    if let Some(patch) =
+        difference(&json!(target.config_updates()), &json!(merged_updates(source, target, traces)))
+    {
+        status["configUpdates"] = patch;
+    }
+    let digest =
+        sha256(&CARRIED.map(|field| source.status.get(field).map_or("", |raw| raw.text())).join("\n"));
+    let message = format!("Carried over the Skyhook's status with digest {digest}");
+    let mut conditions: Vec<Value> = target.status_field("conditions");
+    if !conditions
+        .iter()
+        .any(|condition| condition["type"] == STATUS_CARRIED && condition["message"] == message)
+    {
+        for field in CARRIED.into_iter().filter(|field| source.status.contains_key(*field)) {
+            let wanted = if field == BOOT_IDS {
+                json!(boot_ids(cluster, source, target))
+            } else {
+                source.status_field(field)
+            };
+            if let Some(patch) = difference(&target.status_field(field), &wanted) {
+                status[field] = patch;
+            }
+        }
+        conditions.retain(|condition| condition["type"] != STATUS_CARRIED);
+        conditions
+            .push(json!({"type": STATUS_CARRIED, "status": "True", "reason": "Migrated", "message": message,
+            "lastTransitionTime": whole_seconds(now)}));
+        status["conditions"] = conditions.into();
+    }
+    let metadata = &target.metadata;
+    (!status.is_null()).then(|| {
+        Write::patch_status(
+            metadata.address(resource(Kind::NodeWright)),
+            metadata.unchanged(),
+            json!({"status": status}),
+        )
+    })
+}
+
+/// An operator may reapply packages when a boot ID differs, so one that is up to date is never replaced.
+fn boot_ids(cluster: &Cluster, source: &Object, target: &Object) -> BTreeMap<String, String> {
+    let mut ids: BTreeMap<String, String> = source.status_field(BOOT_IDS);
+    let known: BTreeMap<String, String> = target.status_field(BOOT_IDS);
+    ids.extend(known.into_iter().filter(|(node, id)| {
+        cluster.nodes.get(node).is_some_and(|node| node.status.node_info.boot_id == *id)
+    }));
+    ids
+}
+
+/// The source's `configUpdates`, except for a package that has had an edit of its own on the new side.
+fn merged_updates(source: &Object, target: &Object, traces: &[Trace<'_>]) -> BTreeMap<String, Vec<String>> {
+    let (theirs, ours) = (Packages::of(source), Packages::of(target));
+    let mut merged = source.config_updates();
+    for (name, package) in
+        ours.spec.packages.iter().filter(|(name, _)| theirs.updates(name) != ours.updates(name))
+    {
+        let is_same = theirs.spec.packages.get(name).is_some_and(|old| {
+            old.version == package.version && config_updates(old, package).next().is_none()
+        });
+        let would_undo = traces.iter().filter(|trace| !trace.is_level()).any(|trace| {
+            let state = parse_state(trace.current.state);
+            ours.is_done(name, &state) && !is_done(name, package, &state, theirs.updates(name))
+        });
+        if !is_same || would_undo {
+            merged.insert(name.to_owned(), ours.updates(name).to_vec());
+        }
+    }
+    merged.retain(|_, keys| !keys.is_empty());
+    merged
+}

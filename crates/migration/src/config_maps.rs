@@ -1,0 +1,67 @@
+//! Handing a Skyhook's ConfigMaps to its NodeWright. Their data is never touched.
+
+use gatewright_api::{Group, Kind};
+use gatewright_write::{Resource, Write};
+use serde_json::json;
+
+use crate::cluster::{Dependent, Object, Owner};
+use crate::patch::Edit;
+
+/// Whether deleting the Skyhook would still take the ConfigMap with it.
+pub(crate) fn has_legacy_owner(config_map: &Dependent) -> bool {
+    config_map.metadata.owner_references.iter().any(|owner| owner.is_in(Group::Legacy))
+}
+
+/// Gives each legacy label a twin, since an operator that cannot see a ConfigMap fails to create it for ever.
+pub(crate) fn converge(config_map: &Dependent, target: &Object) -> Option<Write> {
+    let labels = &config_map.metadata.labels;
+    let mut edit = reparent(config_map, target);
+    for (_, twin, value) in legacy_labels(config_map).filter(|(_, twin, _)| !labels.contains_key(twin)) {
+        edit.label(&twin, Some(value));
+    }
+    edit.write(Resource::CONFIG_MAP)
+}
+
+/// Renames each legacy label.
+pub(crate) fn prune(config_map: &Dependent, target: &Object) -> Option<Write> {
+    let mut edit = reparent(config_map, target);
+    for (key, twin, value) in legacy_labels(config_map) {
+        edit.label(&twin, Some(value));
+        edit.label(key, None);
+    }
+    edit.write(Resource::CONFIG_MAP)
+}
+
+fn legacy_labels(config_map: &Dependent) -> impl Iterator<Item = (&str, String, &str)> {
+    config_map.metadata.labels.iter().filter_map(|(key, value)| {
+        Some((&**key, Group::Current.key(key.strip_prefix(Group::Legacy.prefix())?), &**value))
+    })
+}
+
+fn reparent<'a>(config_map: &'a Dependent, target: &Object) -> Edit<'a> {
+    let present = &config_map.metadata.owner_references;
+    let is_deleted_target = |owner: &Owner| {
+        owner.is_in(Group::Current) && owner.name == target.name() && owner.uid != target.metadata.uid
+    };
+    let mut owners: Vec<Owner> = present
+        .iter()
+        .filter(|owner| !owner.is_in(Group::Legacy) && !is_deleted_target(owner))
+        .cloned()
+        .collect();
+    // Another controller keeps what is its own.
+    if !owners.iter().any(|owner| owner.controller == Some(true) || owner.uid == target.metadata.uid) {
+        owners.push(Owner {
+            api_version: Group::Current.api_version().to_owned(),
+            kind: Kind::NodeWright.name().to_owned(),
+            name: target.name().to_owned(),
+            uid: target.metadata.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: Some(true),
+        });
+    }
+    let mut edit = Edit::of(&config_map.metadata);
+    if owners != *present {
+        edit.set_metadata("ownerReferences", json!(owners));
+    }
+    edit
+}

@@ -1,0 +1,154 @@
+//! Making a target from its source, and bringing it up to date without overwriting a user's edit.
+
+use gatewright_api::keys::{
+    ABANDON, DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, MIRRORED_FROM, MIRRORED_GENERATION, PARKED, PAUSE,
+};
+use gatewright_api::{Group, Kind, equality};
+use gatewright_policy::{Facts, Finding, judge};
+use gatewright_write::Write;
+use serde_json::{Value, json};
+
+use crate::cluster::{Keys, Object, resource};
+use crate::keys::MIRRORED_SPEC;
+use crate::patch::{Edit, difference, sha256};
+
+/// Keys by which a deployment tool would take the target for a leftover of its own and prune it.
+const TRACKING: [&str; 6] = [
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "app.kubernetes.io/instance",
+    "argocd.argoproj.io/instance",
+    "argocd.argoproj.io/tracking-id",
+    "applyset.kubernetes.io/part-of",
+    "kapp.k14s.io/app",
+];
+/// Keys that steer the migration. What a source says of them never reaches its target as it is.
+const STEERING: [&str; 6] = [ABANDON, MIGRATE_PAUSED, PARKED, PAUSE, DISABLE, LEGACY_MIGRATED_AT];
+
+fn convert(keys: &Keys) -> Keys {
+    let renamed = keys.iter().filter_map(|(key, value)| {
+        Some((Group::Current.key(key.strip_prefix(Group::Legacy.prefix())?), value))
+    });
+    let others = keys
+        .iter()
+        .filter(|(key, _)| !key.starts_with(Group::Legacy.prefix()))
+        .map(|(key, value)| (key.clone(), value));
+    // The later entry wins, so a key that was in the new group already beats its legacy twin.
+    renamed
+        .chain(others)
+        .filter(|(key, _)| !TRACKING.contains(&&**key))
+        .map(|(key, value)| (key, value.clone()))
+        .collect()
+}
+
+/// By meaning, since the operator rewrites a spec through its own types.
+fn spec_digest(kind: Kind, spec: &Value) -> String {
+    sha256(&equality::canonical(kind, spec).to_string())
+}
+
+/// A source, and the kind of its target.
+#[derive(Clone, Copy)]
+pub(crate) struct Mirror<'a> {
+    pub kind: Kind,
+    pub source: &'a Object,
+}
+
+/// How a target stands to its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Drift {
+    /// A user made the target, or the source has not changed.
+    None,
+    /// Only the stamp is out of date.
+    Stamp,
+    /// The source's spec has changed, and the target's is what we last wrote.
+    Spec,
+    /// Both specs have changed.
+    Conflict,
+}
+
+impl Mirror<'_> {
+    fn stamped_annotations(self) -> Keys {
+        let mut annotations = convert(&self.source.metadata.annotations);
+        annotations.retain(|key, _| !STEERING.contains(&&**key));
+        annotations.extend(self.stamp().map(|(key, value)| (key.to_owned(), value)));
+        annotations
+    }
+
+    fn stamp(self) -> [(&'static str, String); 3] {
+        [
+            (MIRRORED_FROM, self.source.name().to_owned()),
+            (MIRRORED_GENERATION, self.source.metadata.generation.to_string()),
+            (MIRRORED_SPEC, spec_digest(self.kind, &self.source.spec)),
+        ]
+    }
+
+    /// The target's creation, or why the new group would refuse it.
+    pub fn create(self, more_annotations: Keys) -> Result<Write, Vec<Finding>> {
+        let mut annotations = self.stamped_annotations();
+        annotations.extend(more_annotations);
+        let mut body = json!({"metadata": {"annotations": annotations}});
+        let labels = convert(&self.source.metadata.labels);
+        if !labels.is_empty() {
+            body["metadata"]["labels"] = json!(labels);
+        }
+        if !self.source.spec.is_null() {
+            body["spec"] = self.source.spec.clone();
+        }
+        let write = Write::create(resource(self.kind).named(self.source.name()), body);
+        let text = write.request_body(None).to_string();
+        let object = gatewright_policy::Object::parse(&text).map_err(|finding| vec![finding])?;
+        let mut faults = judge(self.kind, &object, None, &Facts::default());
+        faults.retain(Finding::is_error);
+        if faults.is_empty() { Ok(write) } else { Err(faults) }
+    }
+
+    pub fn has_same_spec(self, target: &Object) -> bool {
+        equality::spec_changes(self.kind, &self.source.spec, &target.spec).is_empty()
+    }
+
+    /// A generation alone cannot tell: a source that is created anew may reach the stamped one again.
+    pub fn drift(self, target: &Object) -> Drift {
+        if !is_stamped(target) {
+            return Drift::None;
+        }
+        let [_, (_, generation), (_, digest)] = self.stamp();
+        // Deleting an object raises its generation.
+        let is_same_generation = target.metadata.annotation(MIRRORED_GENERATION) == Some(&generation)
+            || self.source.metadata.is_terminating();
+        let written = target.metadata.annotation(MIRRORED_SPEC);
+        if written.map_or(is_same_generation, |written| written == digest) {
+            if is_same_generation { Drift::None } else { Drift::Stamp }
+        } else if self.has_same_spec(target) {
+            Drift::Stamp
+        } else if written == Some(&spec_digest(self.kind, &target.spec)) {
+            Drift::Spec
+        } else {
+            Drift::Conflict
+        }
+    }
+
+    /// Marks the target as made from the source's present spec.
+    pub fn restamp(self, edit: &mut Edit<'_>) {
+        for (key, value) in self.stamp() {
+            edit.annotate(key, Some(&value));
+        }
+    }
+
+    /// Keys are only added or changed: those that a deployment tool has put on the target stay.
+    pub fn catch_up(self, target: &Object, drift: Drift, edit: &mut Edit<'_>) {
+        if drift == Drift::Stamp {
+            self.restamp(edit);
+        } else if drift == Drift::Spec {
+            for (key, value) in self.stamped_annotations() {
+                edit.annotate(&key, Some(&value));
+            }
+            for (key, value) in convert(&self.source.metadata.labels) {
+                edit.label(&key, Some(&value));
+            }
+            edit.patch_spec(difference(&target.spec, &self.source.spec).unwrap_or_else(|| json!({})));
+        }
+    }
+}
+
+pub(crate) fn is_stamped(target: &Object) -> bool {
+    target.metadata.annotation(MIRRORED_FROM) == Some(target.name())
+}

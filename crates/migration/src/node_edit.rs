@@ -1,0 +1,159 @@
+//! Everything that one pass does to one node, as one status patch and one metadata patch.
+
+use gatewright_api::Group::{self, Current, Legacy};
+use gatewright_write::{Resource, Step, Write};
+use serde_json::{Value, json};
+
+use crate::cluster::{Condition, Keys, Node};
+use crate::keys::{ADOPTED, ADOPTED_PREFIX};
+use crate::patch::{Edit, sha256};
+use crate::trace::{ANNOTATIONS, CONDITIONS, LABEL, STATE, Trace};
+
+const IGNORE: &str = "ignore";
+const AUTO_TAINT: &str = "autoTaint_";
+
+/// What to do with one Skyhook's keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    /// Add the new-group keys that are missing, and record the copy.
+    Copy,
+    Record,
+    /// Make the new-group keys equal to the legacy ones, and record the copy.
+    Replace,
+    /// Remove the new-group keys and the record.
+    Withdraw,
+    /// Remove the legacy keys and the record.
+    Prune,
+}
+
+impl Operation {
+    /// The key to set or remove, and its value, given what both sides hold.
+    fn outcome<T>(self, legacy: Option<T>, current: Option<T>) -> (Group, Option<T>) {
+        match self {
+            Self::Copy => (Current, current.or(legacy)),
+            Self::Record => (Current, current),
+            Self::Replace => (Current, legacy),
+            Self::Withdraw => (Current, None),
+            Self::Prune => (Legacy, None),
+        }
+    }
+
+    pub fn copies(self) -> bool {
+        matches!(self, Self::Copy | Self::Record | Self::Replace)
+    }
+}
+
+pub(crate) struct NodeWork<'a> {
+    pub node: &'a Node,
+    pub operations: Vec<(&'a str, Operation)>,
+}
+
+impl NodeWork<'_> {
+    /// The conditions go first. The record, written last, then vouches for the whole copy.
+    pub fn step(&self, may_copy_shared_keys: bool) -> Step {
+        let metadata = &self.node.metadata;
+        let mut edit = Edit::of(metadata);
+        let mut conditions = Vec::new();
+        for &(name, operation) in &self.operations {
+            for key in ANNOTATIONS.map(|stem| [stem, name].concat()) {
+                let (group, value) = operation.outcome(
+                    held(&metadata.annotations, Legacy, &key),
+                    held(&metadata.annotations, Current, &key),
+                );
+                edit.annotate(&group.key(&key), value);
+            }
+            let key = [LABEL, name].concat();
+            let (group, value) = operation
+                .outcome(held(&metadata.labels, Legacy, &key), held(&metadata.labels, Current, &key));
+            edit.label(&group.key(&key), value);
+
+            let state = held(&metadata.annotations, Legacy, &[STATE, name].concat()).unwrap_or_default();
+            edit.annotate(
+                &[ADOPTED_PREFIX, name].concat(),
+                operation.copies().then(|| sha256(state)).as_deref(),
+            );
+            conditions.extend(
+                CONDITIONS.iter().filter_map(|ending| self.condition(&[name, ending].concat(), operation)),
+            );
+        }
+        if may_copy_shared_keys
+            && (awaits_shared_keys(self.node) || self.operations.iter().any(|(_, it)| it.copies()))
+        {
+            copy_shared_keys(self.node, &mut edit);
+        }
+        let status = (!conditions.is_empty()).then(|| {
+            let body = json!({"status": {"conditions": conditions}});
+            Write::patch_status_strategic(metadata.address(Resource::NODE), metadata.unchanged(), body)
+        });
+        Step::of(status.into_iter().chain(edit.write(Resource::NODE)))
+    }
+
+    /// One entry of a strategic merge patch, which matches conditions by type.
+    fn condition(&self, key: &str, operation: Operation) -> Option<Value> {
+        let find = |group: Group| {
+            let kind = group.key(key);
+            self.node.status.conditions.iter().find(|condition| condition.kind == kind)
+        };
+        let (group, wanted) = operation.outcome(find(Legacy), find(Current));
+        let wanted = wanted.map(|condition| Condition { kind: group.key(key), ..condition.clone() });
+        (wanted.as_ref() != find(group)).then(|| {
+            wanted.map_or_else(|| json!({"type": group.key(key), "$patch": "delete"}), |wanted| json!(wanted))
+        })
+    }
+}
+
+fn held<'k>(keys: &'k Keys, group: Group, key: &str) -> Option<&'k str> {
+    keys.get(&group.key(key)).map(String::as_str)
+}
+
+/// The legacy keys that belong to no Skyhook, are in force, and have not had their one copy.
+fn uncopied_shared_keys(node: &Node) -> impl Iterator<Item = &str> {
+    let metadata = &node.metadata;
+    let ignore = (held(&metadata.labels, Legacy, IGNORE) == Some("true")).then_some(IGNORE);
+    let auto_taints = metadata
+        .annotations
+        .keys()
+        .filter_map(|key| key.strip_prefix(Legacy.prefix()))
+        .filter(|key| key.starts_with(AUTO_TAINT));
+    let copied = metadata.annotation(ADOPTED).unwrap_or_default();
+    ignore.into_iter().chain(auto_taints).filter(move |key| !copied.split(',').any(|done| done == *key))
+}
+
+/// Whether the node waits for that copy even if no Skyhook's state is copied to it.
+pub(crate) fn awaits_shared_keys(node: &Node) -> bool {
+    let keys = || node.metadata.annotations.keys().chain(node.metadata.labels.keys());
+    uncopied_shared_keys(node).next().is_some()
+        && (keys().any(|key| key.starts_with(ADOPTED))
+            || !keys().any(|key| key.starts_with(Current.prefix())))
+}
+
+/// Whether only the legacy label excludes the node, although no user has lifted a copy of ours.
+pub(crate) fn is_ignored_in_vain(node: &Node) -> bool {
+    uncopied_shared_keys(node).any(|key| key == IGNORE)
+        && held(&node.metadata.labels, Current, IGNORE).is_none()
+        && !awaits_shared_keys(node)
+}
+
+fn copy_shared_keys(node: &Node, edit: &mut Edit<'_>) {
+    let metadata = &node.metadata;
+    let uncopied: Vec<&str> = uncopied_shared_keys(node).collect();
+    if uncopied.is_empty() {
+        return;
+    }
+    // Upstream's bridge has copied these keys before, so a missing one was removed on purpose.
+    let is_bridged = metadata.annotation(ADOPTED).is_none()
+        && Trace::all_on(node)
+            .values()
+            .any(|it| it.record.is_none() && it.legacy.state.and(it.current.state).is_some());
+    for &key in uncopied.iter().filter(|_| !is_bridged) {
+        let keys = if key == IGNORE { &metadata.labels } else { &metadata.annotations };
+        let value = held(keys, Current, key).or(held(keys, Legacy, key));
+        if key == IGNORE {
+            edit.label(&Current.key(key), value);
+        } else {
+            edit.annotate(&Current.key(key), value);
+        }
+    }
+    let copied: Vec<&str> = metadata.annotation(ADOPTED).into_iter().chain(uncopied).collect();
+    edit.annotate(ADOPTED, Some(&copied.join(",")));
+}

@@ -1,0 +1,111 @@
+//! Holding a NodeWright paused while its state is written, and what it gets back afterwards.
+
+use gatewright_api::keys::{DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, PARKED, PAUSE};
+use gatewright_api::{Group, Kind};
+use gatewright_write::Write;
+use jiff::Timestamp;
+
+use crate::cluster::{Keys, Object, resource};
+use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, INHERITED, PARKED_FOR};
+use crate::mirror::{Mirror, is_stamped};
+use crate::patch::{Edit, annotate};
+
+/// Whether the Skyhook's rollout was unfinished when its operator stopped.
+pub(crate) fn is_in_flight(source: &Object) -> bool {
+    let is_stopped = ["pause", "disable"].iter().any(|stop| source.metadata.is_set(&Group::Legacy.key(stop)));
+    !is_stopped && !matches!(&*source.phase(), "" | "complete" | "paused" | "disabled")
+}
+
+/// Whether a user has asked for the Skyhook to be migrated as it stands.
+pub(crate) fn migrates_paused(source: &Object) -> bool {
+    source.metadata.is_set(MIGRATE_PAUSED) || (source.metadata.is_terminating() && is_in_flight(source))
+}
+
+pub(crate) fn is_parked(target: &Object) -> bool {
+    target.metadata.annotation(PARKED).is_some() && target.metadata.is_set(PAUSE)
+}
+
+pub(crate) fn is_taken_over(target: &Object) -> bool {
+    target.metadata.annotation(PARKED).is_none() && target.metadata.annotation(PARKED_FOR).is_some()
+}
+
+pub(crate) fn is_parked_for_rollback(target: &Object) -> bool {
+    target.metadata.annotation(PARKED_FOR) == Some(FOR_ROLLBACK)
+}
+
+/// The annotations that say how a parked target is to be stopped once it is released.
+///
+/// A stop on either side stays. Lifting the source's lifts the target's only if it came from there.
+pub(crate) fn stops(source: &Object, target: &Keys) -> [(&'static str, Option<String>); 3] {
+    let was_inherited =
+        |stop| target.get(INHERITED).is_some_and(|stops| stops.split(',').any(|it| it == stop));
+    let mut inherited = Vec::new();
+    let [pause, disable] = [("pause", PARKED), ("disable", DISABLE)].map(|(stop, key)| {
+        let values =
+            [Group::Current, Group::Legacy].map(|group| source.metadata.annotation(&group.key(stop)));
+        let present = target.get(key).map(String::as_str);
+        if values.contains(&Some("true")) || (key == PARKED && migrates_paused(source)) {
+            if present != Some("true") || was_inherited(stop) {
+                inherited.push(stop);
+            }
+            Some("true")
+        } else if was_inherited(stop) || target.is_empty() {
+            values[0].or(values[1])
+        } else {
+            present
+        }
+    });
+    [
+        (PARKED, Some(pause.unwrap_or_default().to_owned())),
+        (DISABLE, disable.map(String::from)),
+        (INHERITED, (!inherited.is_empty()).then(|| inherited.join(","))),
+    ]
+}
+
+/// The annotations with which a NodeWright is created.
+pub(crate) fn parked_from_the_start(source: &Object) -> Keys {
+    let parked = [(PAUSE, Some("true".to_owned())), (PARKED_FOR, Some(FOR_MIGRATION.to_owned()))];
+    stops(source, &Keys::new())
+        .into_iter()
+        .chain(parked)
+        .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+        .collect()
+}
+
+/// The stamp goes, so that an old one cannot end the next rollback window early.
+pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>) -> Option<Write> {
+    let metadata = &target.metadata;
+    let mut edit = Edit::of(metadata);
+    edit.annotate(PARKED, metadata.annotation(PARKED).or(metadata.annotation(PAUSE)).or(Some("")));
+    edit.annotate(PAUSE, Some("true"));
+    edit.annotate(PARKED_FOR, cause.or(metadata.annotation(PARKED_FOR)));
+    edit.annotate(LEGACY_MIGRATED_AT, None);
+    // Upstream's stamp has no digest. Taking one now lets a later change of the source through.
+    let mirror = source.map(|source| Mirror { kind: Kind::NodeWright, source });
+    if let Some(mirror) = mirror.filter(|mirror| is_stamped(target) && mirror.has_same_spec(target)) {
+        mirror.restamp(&mut edit);
+    }
+    edit.write(resource(Kind::NodeWright))
+}
+
+/// The pause value that a parked target gets back.
+pub(crate) fn restored_pause(target: &Object) -> Option<&str> {
+    target.metadata.annotation(PARKED).filter(|pause| !pause.is_empty())
+}
+
+pub(crate) fn release(target: &Object, now: Timestamp) -> Option<Write> {
+    let stamp = whole_seconds(now);
+    annotate(
+        target,
+        &[
+            (PAUSE, restored_pause(target)),
+            (PARKED, None),
+            (PARKED_FOR, None),
+            (LEGACY_MIGRATED_AT, Some(&stamp)),
+        ],
+    )
+}
+
+pub(crate) fn whole_seconds(time: Timestamp) -> String {
+    format!("{time:.0}")
+}

@@ -1,0 +1,156 @@
+//! Names that are not being migrated: released, deleted or left out.
+
+use gatewright_api::keys::{ABANDON, DISABLE, LEGACY_FINALIZER, PARKED, PAUSE};
+use gatewright_api::{Group, Kind};
+
+use super::Pass;
+use super::steps::conflict;
+use crate::carry::was_carried;
+use crate::cluster::{Object, resource};
+use crate::mirror::{Drift, Mirror, is_stamped};
+use crate::parking::is_taken_over;
+use crate::patch::Edit;
+use crate::report::State;
+use crate::subject::{Role, Subject};
+use crate::trace::{Standing, Trace};
+use crate::verify::{Verifier, at_risk_in};
+
+/// The way back into the migration for a NodeWright that runs free.
+pub(super) fn park_by_hand(name: &str) -> String {
+    format!("kubectl annotate --overwrite nodewright {name} {PAUSE}=true {PARKED}=true")
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn look_after(&mut self, subject: &Subject<'a>, role: Role<'a>) {
+        let name = subject.name;
+        match (role, subject.source) {
+            (Role::Abandoned { source }, _) => {
+                let heir = subject
+                    .target
+                    .filter(|target| source.metadata.is_terminating() && !target.metadata.is_terminating());
+                if !heir.is_some_and(|target| self.converge_config_maps(subject, target)) {
+                    self.remove_finalizer(source);
+                }
+                self.report_abandoned(subject);
+            }
+            (Role::Stranded, _) => {
+                let message = format!(
+                    "Stays parked, since Skyhook {name} was deleted meanwhile. Delete the NodeWright too, or keep it and have it \
+                     verified and released: kubectl annotate nodewright {name} {}-.",
+                    crate::keys::PARKED_FOR
+                );
+                self.report(subject, State::SourceGone, message);
+            }
+            (Role::Released { target }, Some(source)) => self.follow_source(subject, source, target),
+            (Role::Released { target }, None) => self.clean_up_after(subject, target),
+            (Role::TargetDeleted, Some(source)) => self.outlive_target(subject, source),
+            (Role::Orphaned, _) => self.keep_orphan(subject),
+            _ => {}
+        }
+    }
+
+    fn follow_source(&mut self, subject: &Subject<'a>, source: &'a Object, target: &'a Object) {
+        let name = subject.name;
+        let mirror = Mirror { kind: Kind::NodeWright, source };
+        let is_converging = self.converge_config_maps(subject, target);
+        if !is_converging && self.remove_finalizer(source) {
+            return self.report(
+                subject,
+                State::Finalizing,
+                "Its NodeWright and ConfigMaps are safe, so it may go.",
+            );
+        }
+        let drift = if source.metadata.is_terminating() { Drift::None } else { mirror.drift(target) };
+        if self.start_window(subject, target) || self.sync_released(mirror, target, drift) {
+            return self.report(subject, State::Syncing, "Bringing its NodeWright up to date.");
+        }
+        if drift == Drift::Conflict {
+            return self.report(subject, State::Conflict, conflict(Kind::NodeWright, name));
+        }
+        if !was_carried(target) && mirror.has_same_spec(target) {
+            // Upstream's bridge leaves out nodes that are not selected, and nothing runs on those.
+            let is_bridged = is_stamped(target) && !is_taken_over(target);
+            let counts = |trace: &&Trace<'_>| {
+                trace.is_level() || (!is_bridged && trace.standing == Standing::Uncopied)
+            };
+            let reruns =
+                Verifier::new(Some(source), target).where_legacy_counts(subject.traces.iter().filter(counts));
+            if let Some(reruns) = reruns.describe() {
+                let message = format!(
+                    "NodeWright {name} lacks some of this Skyhook's state, so packages would run again. Park it to have that \
+                     carried over: {}. They are: {reruns}.",
+                    park_by_hand(name)
+                );
+                return self.report(subject, State::WouldRunAgain, message);
+            }
+        }
+        let next =
+            "Rolling back is possible while the Skyhook exists. Delete it to have the legacy state pruned.";
+        if is_taken_over(target) {
+            self.report(
+                subject,
+                State::TakenOver,
+                format!("A user has taken over NodeWright {name}, so it was not verified. {next}"),
+            );
+        } else {
+            self.report(subject, State::Migrated, next);
+        }
+    }
+
+    fn sync_released(&mut self, mirror: Mirror<'_>, target: &Object, drift: Drift) -> bool {
+        let mut edit = Edit::of(&target.metadata);
+        mirror.catch_up(target, drift, &mut edit);
+        for (stop, key) in [("pause", PAUSE), ("disable", DISABLE)] {
+            if drift == Drift::Spec && mirror.source.metadata.is_set(&Group::Legacy.key(stop)) {
+                edit.annotate(key, Some("true"));
+            }
+        }
+        self.write(
+            edit.write(resource(Kind::NodeWright)),
+            Some(target),
+            "Synced",
+            "Took the Skyhook's present spec.",
+        )
+    }
+
+    fn outlive_target(&mut self, subject: &Subject<'a>, source: &'a Object) {
+        let name = subject.name;
+        let loses_status =
+            || at_risk_in(source, &subject.traces).iter().any(|risk| !risk.without_status.is_empty());
+        let message = if !source.metadata.is_terminating() {
+            format!(
+                "NodeWright {name} is being deleted, which needs a running operator. It is then created again, parked. Delete \
+                 the Skyhook too if it should stay away."
+            )
+        } else if subject.has_legacy_config_maps() || loses_status() {
+            format!(
+                "Kept, since it has no NodeWright to hand its status or ConfigMaps to. Create NodeWright {name} with the annotations \
+                 {PAUSE}=true and {PARKED}=false, or let the Skyhook go: kubectl annotate skyhook {name} {ABANDON}=true."
+            )
+        } else {
+            self.remove_finalizer(source);
+            return self.report(subject, State::Finalizing, "It has nothing to hand over, so it may go.");
+        };
+        self.report(subject, State::TargetDeleted, message);
+    }
+
+    /// The only write that a source ever gets. Other finalizers stay.
+    fn remove_finalizer(&mut self, source: &Object) -> bool {
+        let metadata = &source.metadata;
+        let mut edit = Edit::of(metadata);
+        if metadata.is_terminating()
+            && metadata.finalizers.iter().any(|finalizer| finalizer == LEGACY_FINALIZER)
+        {
+            edit.set_metadata(
+                "finalizers",
+                metadata.finalizers.iter().filter(|it| *it != LEGACY_FINALIZER).cloned().collect(),
+            );
+        }
+        self.write(
+            edit.write(resource(Kind::Skyhook)),
+            Some(source),
+            "FinalizerRemoved",
+            "Removed the old operator's finalizer.",
+        )
+    }
+}

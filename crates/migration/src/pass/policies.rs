@@ -1,0 +1,58 @@
+//! Mirroring DeploymentPolicies, which have no state and so are never parked.
+
+use gatewright_api::Kind;
+use gatewright_api::keys::ABANDON;
+
+use super::Pass;
+use super::steps::{conflict, refusal};
+use crate::cluster::{Keys, Object, resource};
+use crate::mirror::{Drift, Mirror};
+use crate::patch::Edit;
+use crate::report::{Report, State};
+
+impl<'a> Pass<'a> {
+    pub(super) fn mirror_policies(&mut self) {
+        for source in self.cluster.all(Kind::LegacyPolicy).filter(|source| !source.metadata.is_terminating())
+        {
+            let (state, message) = self.obstacle(Kind::Policy).unwrap_or_else(|| self.mirror_policy(source));
+            self.migration.reports.push(Report {
+                subject: source.metadata.address(resource(Kind::LegacyPolicy)),
+                uid: source.metadata.uid.clone(),
+                name: source.name().to_owned(),
+                state,
+                message,
+                window_ends: None,
+            });
+        }
+    }
+
+    fn mirror_policy(&mut self, source: &'a Object) -> (State, String) {
+        if source.metadata.is_set(ABANDON) {
+            return (State::Abandoned, format!("Left out by the annotation {ABANDON}."));
+        }
+        let mirror = Mirror { kind: Kind::Policy, source };
+        let target = self.cluster.find(Kind::Policy, source.name());
+        let (write, state, reason) = match target.map(|target| (target, mirror.drift(target))) {
+            Some((_, Drift::None)) => return (State::Migrated, "Delete it once no Skyhook names it.".into()),
+            Some((_, Drift::Conflict)) => return (State::Conflict, conflict(Kind::Policy, source.name())),
+            Some((target, drift)) => {
+                let mut edit = Edit::of(&target.metadata);
+                mirror.catch_up(target, drift, &mut edit);
+                (edit.write(resource(Kind::Policy)), State::Syncing, "Synced")
+            }
+            None => match mirror.create(Keys::new()) {
+                Ok(write) => (Some(write), State::Creating, "Created"),
+                Err(faults) => {
+                    let way_out = "Create a corrected policy of this name in the new group.";
+                    return (State::Refused, format!("{} {way_out}", refusal(&faults)));
+                }
+            },
+        };
+        if let Some(held) = self.held() {
+            return (State::Held, held);
+        }
+        self.pending_policies.insert(source.name());
+        self.write(write, target, reason, "Mirrored from the legacy DeploymentPolicy.");
+        (state, "Being mirrored.".into())
+    }
+}

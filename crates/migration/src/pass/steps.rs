@@ -1,0 +1,233 @@
+//! From a Skyhook to a released NodeWright: hold, copy, create parked, carry over, verify, release.
+
+use gatewright_api::Kind;
+use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
+use gatewright_policy::{Finding, counted, listed};
+
+use super::{Pass, SHOWN};
+use crate::carry::carry_status;
+use crate::cluster::{Object, resource};
+use crate::config_maps::converge;
+use crate::mirror::{Drift, Mirror};
+use crate::parking::{is_parked_for_rollback, park, parked_from_the_start, release, restored_pause, stops};
+use crate::patch::Edit;
+use crate::report::State;
+use crate::subject::{Role, Subject};
+use crate::verify::Verifier;
+
+/// Where an object has stopped for this pass.
+type Wait = (State, String);
+
+const COPYING: &str = "Copying its state on the nodes. A node that refuses the write gets an event.";
+
+pub(super) fn refusal(faults: &[Finding]) -> String {
+    let first = faults.first().map(ToString::to_string).unwrap_or_default();
+    format!("The new group refuses it, for {}. The first: {first}", counted(faults.len(), "fault"))
+}
+
+pub(super) fn conflict(kind: Kind, name: &str) -> String {
+    format!(
+        "Its spec has changed, and so has that of {} {name} in the new group, which is left as it is. Make the two equal, or \
+         keep the new one by removing its annotation {MIRRORED_FROM}.",
+        kind.name()
+    )
+}
+
+fn take_over(name: &str) -> String {
+    format!("take over: kubectl annotate nodewright {name} {PARKED}- {PAUSE}-")
+}
+
+fn correct_or_abandon(name: &str) -> String {
+    format!(
+        "Create a corrected NodeWright {name} with the annotations {PAUSE}=true and {PARKED}=false, or leave the Skyhook out: \
+         kubectl annotate skyhook {name} {ABANDON}=true."
+    )
+}
+
+impl<'a> Pass<'a> {
+    /// Takes one name a step further. Returns its target once that is ready for release.
+    pub(super) fn advance(&mut self, subject: &Subject<'a>, role: Role<'a>) -> Option<&'a Object> {
+        let own_hold = self
+            .migration
+            .holds
+            .get(subject.name)
+            .map(|hold| (State::Holding, format!("Holds the whole migration. {hold}")));
+        let (state, message) = match (role, own_hold.or_else(|| Some((State::Held, self.held()?)))) {
+            (Role::ToPark { target, cause }, _) => {
+                let message = "Parked, since its state is not complete.";
+                self.write(park(subject.source, target, cause), Some(target), "Parked", message);
+                (State::Parking, message.into())
+            }
+            (_, Some(wait)) => wait,
+            (Role::ToCreate { source }, None) => self.create(subject, source),
+            (Role::Parked { target }, None) => {
+                match self.fill(subject, target).or_else(|| self.verify(subject, target)) {
+                    Some(wait) => wait,
+                    None => return Some(target),
+                }
+            }
+            (_, None) => return None,
+        };
+        self.report(subject, state, message);
+        None
+    }
+
+    pub(super) fn held(&self) -> Option<String> {
+        let holds = &self.migration.holds;
+        (!holds.is_empty()).then(|| {
+            format!(
+                "Held up by {}. Their events, and gatewright status, name the way out.",
+                listed(holds.keys(), SHOWN)
+            )
+        })
+    }
+
+    fn create(&mut self, subject: &Subject<'a>, source: &'a Object) -> Wait {
+        // A copy without a target would look as if that target had been deleted, and a terminating
+        // source never gets a second one. Its ConfigMaps tell the two apart, if it has any.
+        let must_create_first = source.metadata.is_terminating() && !subject.has_legacy_config_maps();
+        let is_copying = !must_create_first && self.copy_node_state(subject);
+        let write = match (Mirror { kind: Kind::NodeWright, source }).create(parked_from_the_start(source)) {
+            Ok(write) => write,
+            Err(faults) => {
+                return (State::Refused, format!("{} {}", correct_or_abandon(subject.name), refusal(&faults)));
+            }
+        };
+        if is_copying || self.lacks_shared_keys {
+            return (State::CopyingState, COPYING.into());
+        }
+        self.await_policy(source).unwrap_or_else(|| {
+            self.write(Some(write), None, "Created", "Created parked from the Skyhook of the same name.");
+            (
+                State::Creating,
+                format!(
+                    "Creating its NodeWright. If an event says that this is refused: {}",
+                    correct_or_abandon(subject.name)
+                ),
+            )
+        })
+    }
+
+    fn await_policy(&self, object: &Object) -> Option<Wait> {
+        let policy = object.spec["deploymentPolicy"].as_str().filter(|policy| !policy.is_empty())?;
+        let shown = gatewright_policy::quoted(policy);
+        if self.pending_policies.contains(policy) {
+            return Some((
+                State::Syncing,
+                format!("Waits until DeploymentPolicy {shown} has been mirrored."),
+            ));
+        }
+        self.cluster.find(Kind::Policy, policy).is_none().then(|| {
+            let way_out =
+                format!("Create it there, or leave the Skyhook out with the annotation {ABANDON}=true.");
+            (
+                State::MissingPolicy,
+                format!("DeploymentPolicy {shown} does not exist in the new group. {way_out}"),
+            )
+        })
+    }
+
+    /// Gives a parked target everything that it lacks. Returns nothing once it is complete.
+    fn fill(&mut self, subject: &Subject<'a>, target: &'a Object) -> Option<Wait> {
+        let is_copying = self.copy_node_state(subject) || self.lacks_shared_keys;
+        if let Some(wait) = subject.source.and_then(|source| self.sync_parked(source, target)) {
+            return Some(wait);
+        }
+        if is_copying {
+            return Some((State::CopyingState, COPYING.into()));
+        }
+        let status = subject
+            .source
+            .and_then(|source| carry_status(self.cluster, source, target, &subject.traces, self.options.now));
+        let is_carrying =
+            self.write(status, Some(target), "StatusCarried", "Carried over the Skyhook's status.");
+        if self.converge_config_maps(subject, target) || is_carrying {
+            return Some((
+                State::CarryingOver,
+                "Handing its status and ConfigMaps to the NodeWright.".into(),
+            ));
+        }
+        self.await_policy(target)
+    }
+
+    pub(super) fn converge_config_maps(&mut self, subject: &Subject<'a>, target: &Object) -> bool {
+        self.write_many(subject.config_maps.iter().filter_map(|config_map| converge(config_map, target)))
+    }
+
+    fn sync_parked(&mut self, source: &Object, target: &Object) -> Option<Wait> {
+        let mirror = Mirror { kind: Kind::NodeWright, source };
+        let drift = mirror.drift(target);
+        if drift == Drift::Conflict {
+            return Some((State::Conflict, conflict(Kind::NodeWright, target.name())));
+        }
+        if let Some(wait) = self.await_policy(source).filter(|_| drift == Drift::Spec) {
+            return Some(wait);
+        }
+        let mut edit = Edit::of(&target.metadata);
+        mirror.catch_up(target, drift, &mut edit);
+        for (key, value) in stops(source, &target.metadata.annotations) {
+            edit.annotate(key, value.as_deref());
+        }
+        let message = "Took the Skyhook's present spec, pause and disable.";
+        self.write(edit.write(resource(Kind::NodeWright)), Some(target), "Synced", message).then(|| {
+            let way_out = format!("If an event says that this is refused, correct the NodeWright and remove its annotation {MIRRORED_FROM}.");
+            (State::Syncing, format!("Bringing its NodeWright up to date. {way_out}"))
+        })
+    }
+
+    fn verify(&self, subject: &Subject<'a>, target: &'a Object) -> Option<Wait> {
+        let name = subject.name;
+        let verifier = Verifier::new(subject.source, target);
+        let reruns = if is_parked_for_rollback(target) {
+            verifier.where_legacy_counts(&subject.traces)
+        } else {
+            let recorded = subject.source.map(|source| source.status_field("nodeState")).unwrap_or_default();
+            verifier.everywhere(self.cluster, recorded, &subject.traces)
+        };
+        if let Some(reruns) = reruns.describe() {
+            let way_out =
+                format!("Correct its spec or the nodes' state, or accept that and {}.", take_over(name));
+            return Some((
+                State::WouldRunAgain,
+                format!(
+                    "NodeWright {name} stays parked, since packages would run again. {way_out} They are: {reruns}."
+                ),
+            ));
+        }
+        (self.cluster.operator.is_some() && target.phase() != "paused").then(|| {
+            let way_out = format!("If it never does, scale the operator to zero, or {}.", take_over(name));
+            (
+                State::AwaitingOperator,
+                format!("Waits until the operator has marked NodeWright {name} as paused. {way_out}"),
+            )
+        })
+    }
+
+    /// Priorities order the objects against each other, so none starts while another is missing.
+    pub(super) fn release_together(
+        &mut self,
+        mut verified: Vec<(&Subject<'a>, &'a Object)>,
+        unfinished: &[&str],
+    ) {
+        verified.sort_by_key(|(_, target)| target.spec["priority"].as_i64());
+        for (subject, target) in verified {
+            if unfinished.is_empty() {
+                let stays = if restored_pause(target) == Some("true") {
+                    " It stays paused, as its Skyhook or a user asked."
+                } else {
+                    ""
+                };
+                let message = format!("Released: every package that was done is still done.{stays}");
+                self.write(release(target, self.options.now), Some(target), "Released", message);
+                self.report(subject, State::Releasing, "Verified, and being released.");
+            } else {
+                let way_out = format!("To go on without one, annotate its Skyhook with {ABANDON}=true.");
+                let message = format!(
+                    "Verified. Waits to be released together with {}. {way_out}",
+                    listed(unfinished, SHOWN)
+                );
+                self.report(subject, State::Verified, message);
+            }
+        }
+    }
+}

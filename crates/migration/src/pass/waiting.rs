@@ -1,0 +1,85 @@
+//! While migrating is not our job, or not possible: reports, and the answer to a rollback.
+
+use gatewright_api::keys::{ABANDON, PARKED};
+use gatewright_api::{Kind, Mode};
+
+use super::Pass;
+use crate::keys::FOR_ROLLBACK;
+use crate::node_edit::Operation;
+use crate::parking::{is_in_flight, is_parked, park};
+use crate::report::State;
+use crate::subject::{Role, Subject};
+use crate::trace::Standing;
+
+impl<'a> Pass<'a> {
+    /// Why objects of a new-group kind cannot be written now, with the way out.
+    pub(super) fn obstacle(&self, kind: Kind) -> Option<(State, String)> {
+        let evidence = self.cluster.operator.as_ref().map_or("", |sighting| &sighting.evidence);
+        Some(match self.cluster.mode() {
+            Mode::Old => (
+                State::OldOperator,
+                format!("{evidence} To migrate, let its rollouts finish and scale it to zero."),
+            ),
+            Mode::Unknown => (State::UnknownOperator, format!("Cannot tell which operator runs. {evidence}")),
+            Mode::Bridged => (
+                State::LeftToBridge,
+                format!(
+                    "{evidence} That release migrates by itself. To have Gatewright do it, scale it to zero."
+                ),
+            ),
+            Mode::Ours if self.cluster.serves(kind) => return None,
+            Mode::Ours => (
+                State::MissingCrd,
+                format!(
+                    "The cluster does not serve {}. Apply NVIDIA's CRDs for the new group.",
+                    kind.crd_name()
+                ),
+            ),
+        })
+    }
+
+    pub(super) fn stand_by(&mut self, subject: &Subject<'a>, role: Role<'a>) {
+        let Some((state, mut message)) = self.obstacle(Kind::NodeWright) else { return };
+        let name = subject.name;
+        if matches!(role, Role::Abandoned { .. }) {
+            return self.report_abandoned(subject);
+        }
+        if state == State::OldOperator && subject.source.is_some() {
+            self.roll_back(subject);
+        }
+        let is_parked = subject.target.is_some_and(|target| target.metadata.annotation(PARKED).is_some());
+        if is_parked {
+            message = format!("{message} NodeWright {name} stays parked until then.");
+        } else if state == State::LeftToBridge && subject.source.is_some_and(is_in_flight) {
+            message = format!(
+                "Skyhook {name} is unfinished, which halts upstream's bridge for every object. {message}"
+            );
+        }
+        if subject.source.is_some() || is_parked || subject.has_legacy_keys() {
+            self.report(subject, state, message);
+        }
+    }
+
+    pub(super) fn report_abandoned(&mut self, subject: &Subject<'a>) {
+        self.report(
+            subject,
+            State::Abandoned,
+            format!("Left out of the migration. Remove the annotation {ABANDON} to take it in again."),
+        );
+    }
+
+    /// The legacy side is live again. Copies that it overtakes are withdrawn, so that whichever bridge
+    /// comes next copies afresh.
+    fn roll_back(&mut self, subject: &Subject<'a>) {
+        if let Some(target) = subject.target.filter(|target| !is_parked(target)) {
+            let message = "Parked, since an operator from before the rename runs.";
+            self.write(park(subject.source, target, Some(FOR_ROLLBACK)), Some(target), "Parked", message);
+            return;
+        }
+        self.on_nodes(subject, |trace| match trace.standing {
+            Standing::Unrecorded => Some(Operation::Record),
+            Standing::LegacyMoved => Some(Operation::Withdraw),
+            _ => None,
+        });
+    }
+}

@@ -1,0 +1,203 @@
+//! Whether a package that was done on a node would run there again.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use gatewright_api::progress::{NodeState, config_updates, is_done, state_key};
+use gatewright_api::{Kind, Package, Spec};
+use gatewright_policy::{listed, printable};
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::{Cluster, Object};
+use crate::trace::{Standing, Trace};
+
+const SHOWN: usize = 5;
+
+/// An object's packages, with what the completion rule needs of its status.
+pub(crate) struct Packages<'a> {
+    pub spec: Spec<'a>,
+    config_updates: BTreeMap<String, Vec<String>>,
+}
+
+impl<'a> Packages<'a> {
+    /// A spec that cannot be read has no packages for the operator either.
+    pub fn of(object: &'a Object) -> Self {
+        Self {
+            spec: Spec::deserialize(&object.spec).unwrap_or_default(),
+            config_updates: object.config_updates(),
+        }
+    }
+
+    pub fn updates(&self, name: &str) -> &[String] {
+        self.config_updates.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_done(&self, name: &str, state: &NodeState) -> bool {
+        self.spec.packages.get(name).is_some_and(|package| is_done(name, package, state, self.updates(name)))
+    }
+}
+
+/// State that cannot be read shows nothing as done.
+pub(crate) fn parse_state(text: Option<&str>) -> NodeState {
+    text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+/// The nodes on which each package would run again.
+#[derive(Debug, Default)]
+pub(crate) struct Reruns<'a>(BTreeMap<String, Vec<&'a str>>);
+
+impl Reruns<'_> {
+    pub fn describe(&self) -> Option<String> {
+        let each = self
+            .0
+            .iter()
+            .map(|(package, nodes)| format!("{} on {}", printable(package), listed(nodes, SHOWN)));
+        (!self.0.is_empty()).then(|| each.take(SHOWN).collect::<Vec<_>>().join("; "))
+    }
+}
+
+pub(crate) struct Verifier<'a> {
+    source: Option<Packages<'a>>,
+    target: Packages<'a>,
+    reruns: Reruns<'a>,
+}
+
+impl<'a> Verifier<'a> {
+    pub fn new(source: Option<&'a Object>, target: &'a Object) -> Self {
+        Self { source: source.map(Packages::of), target: Packages::of(target), reruns: Reruns::default() }
+    }
+
+    /// For a target that has run before and still has its own spec and status. Where it has moved on
+    /// is its own affair.
+    pub fn where_legacy_counts<'t>(mut self, traces: impl IntoIterator<Item = &'t Trace<'a>>) -> Reruns<'a>
+    where
+        'a: 't,
+    {
+        for trace in traces.into_iter().filter(|trace| trace.standing != Standing::MovedOn) {
+            self.check(trace, &parse_state(trace.legacy.state), false);
+        }
+        self.reruns
+    }
+
+    /// For a new target. An earlier one of its name may have moved on before it was deleted, and
+    /// upstream's bridge may have pruned the legacy state, which then shows only in the source's status.
+    pub fn everywhere(
+        mut self,
+        cluster: &'a Cluster,
+        mut recorded: BTreeMap<String, NodeState>,
+        traces: &[Trace<'a>],
+    ) -> Reruns<'a> {
+        for trace in traces {
+            let in_status = recorded.remove(&trace.node.metadata.name).unwrap_or_default();
+            let before =
+                if trace.legacy.state.is_some() { parse_state(trace.legacy.state) } else { in_status };
+            self.check(trace, &before, trace.current.state.is_some() && !trace.is_level());
+        }
+        // With every recorded node replaced and no state on any other, nothing shows what has run.
+        let is_blind = traces.iter().all(|trace| trace.legacy.state.or(trace.current.state).is_none());
+        for (node, before) in &recorded {
+            match cluster.nodes.get(node) {
+                Some(node) => self.check(&Trace::blank(node), before, false),
+                None if is_blind => {
+                    let done = self.target.spec.packages.keys().filter(|name| self.was_done(name, before));
+                    for name in done.map(String::from).collect::<Vec<_>>() {
+                        self.reruns
+                            .0
+                            .entry(name)
+                            .or_insert_with(|| vec!["every node that has replaced an earlier one"]);
+                    }
+                }
+                None => {}
+            }
+        }
+        self.reruns
+    }
+
+    fn check(&mut self, trace: &Trace<'a>, before: &NodeState, nothing_may_run: bool) {
+        let now = parse_state(trace.current.state);
+        for (name, package) in self.target.spec.packages.iter() {
+            let runs = if package.is_uninstalling() {
+                nothing_may_run && now.contains_key(&state_key(name, &package.version))
+            } else {
+                (nothing_may_run || self.was_done(name, before))
+                    && (!self.target.is_done(name, &now) || self.is_reconfigured(name, package))
+            };
+            if runs {
+                self.reruns.0.entry(name.to_owned()).or_default().push(&trace.node.metadata.name);
+            }
+        }
+    }
+
+    fn was_done(&self, name: &str, before: &NodeState) -> bool {
+        match &self.source {
+            Some(source) => source.is_done(name, before),
+            // Without the Skyhook's status, a package at `config` may well have been done.
+            None => before.values().any(|it| {
+                it.name == name && it.state == "complete" && matches!(&*it.stage, "config" | "post-interrupt")
+            }),
+        }
+    }
+
+    /// The package's ConfigMap holds the source's files. Other files send every node back to `config`.
+    fn is_reconfigured(&self, name: &str, package: &Package<'_>) -> bool {
+        let old = self.source.as_ref().and_then(|source| source.spec.packages.get(name));
+        old.is_some_and(|old| {
+            old.version == package.version
+                && !package.config_map.is_empty()
+                && (old.config_map.len() != package.config_map.len()
+                    || config_updates(old, package).next().is_some())
+        })
+    }
+}
+
+/// A package that is done, and would run again if some state were not carried over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AtRisk {
+    pub skyhook: String,
+    pub package: String,
+    /// The type of the interrupt that would come with it.
+    pub interrupt: Option<String>,
+    /// Where it would start from the beginning without the node's state.
+    pub without_node_state: BTreeSet<String>,
+    /// Where its interrupt would fire, with no drain, without the Skyhook's `status.configUpdates`.
+    pub without_status: BTreeSet<String>,
+}
+
+pub(crate) fn at_risk_in(source: &Object, traces: &[Trace<'_>]) -> Vec<AtRisk> {
+    let packages = Packages::of(source);
+    let mut risks: Vec<AtRisk> = packages
+        .spec
+        .packages
+        .iter()
+        .map(|(name, package)| AtRisk {
+            skyhook: source.name().to_owned(),
+            package: name.to_owned(),
+            interrupt: package.interrupt.as_ref().map(|interrupt| interrupt.kind.to_string()),
+            without_node_state: BTreeSet::new(),
+            without_status: BTreeSet::new(),
+        })
+        .collect();
+    for trace in traces {
+        let state = parse_state(trace.legacy.state);
+        for (risk, (name, package)) in risks.iter_mut().zip(packages.spec.packages.iter()) {
+            if packages.is_done(name, &state) {
+                risk.without_node_state.insert(trace.node.metadata.name.clone());
+                if !is_done(name, package, &state, &[]) {
+                    risk.without_status.insert(trace.node.metadata.name.clone());
+                }
+            }
+        }
+    }
+    risks.retain(|risk| !risk.without_node_state.is_empty());
+    risks
+}
+
+/// What a migration that lost state would run again, by Skyhook and package.
+pub fn at_risk(cluster: &Cluster) -> Vec<AtRisk> {
+    let traces = Trace::by_name(cluster);
+    cluster
+        .all(Kind::Skyhook)
+        .filter_map(|source| Some(at_risk_in(source, traces.get(source.name())?)))
+        .flatten()
+        .collect()
+}
