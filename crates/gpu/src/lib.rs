@@ -1,7 +1,25 @@
 //! GPU inventory, NVLink cliques and placement hints as pure plans.
+//!
+//! The inputs are what a stock cluster publishes: the PCI lists of Node Feature Discovery (NFD) and the
+//! node labels of GPU Feature Discovery (GFD). Missing data means unknown, never zero.
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct InventorySettings {}
+mod approval;
+pub mod clique;
+pub mod features;
+pub mod keys;
+pub mod listing;
+mod metadata;
+mod naming;
+mod node;
+mod placement;
+pub mod plan;
+pub mod prerequisites;
+pub mod resources;
+mod settings;
 
-#[derive(Clone, Debug, Default, serde::Deserialize)]
-pub struct PlacementSettings {}
+pub use approval::Approval;
+pub use metadata::Metadata;
+pub use node::{Node, NodeGpus};
+pub use placement::{Placement, PlacementSettings, Strategy};
+pub use resources::crds;
+pub use settings::{CliqueSource, InventorySettings, ManagedNodes};

@@ -1,0 +1,62 @@
+//! Names and label values that are valid and distinct for every node name.
+
+use aws_lc_rs::digest::{SHA256, digest};
+use gatewright_api::names::LONGEST_LABEL;
+
+use crate::features::Slot;
+
+/// What is left of a name's 253 characters after `-255-10de-2330`.
+const LONGEST_STEM: usize = 239;
+
+/// `name` if it fits, else its beginning and a digest of the whole.
+fn fitted(name: &str, longest: usize) -> String {
+    if name.len() <= longest {
+        return name.to_owned();
+    }
+    let sum = digest(&SHA256, name.as_bytes()).as_ref()[..8]
+        .iter()
+        .fold(0, |sum, byte| sum << 8 | u64::from(*byte));
+    let suffix = format!("-{sum:016x}");
+    let start = &name[..name.floor_char_boundary(longest - suffix.len())];
+    format!("{}{suffix}", start.trim_end_matches(['.', '-']))
+}
+
+pub fn node_label(node: &str) -> String {
+    fitted(node, LONGEST_LABEL)
+}
+
+/// How the names of a node's devices begin.
+pub fn stem(node: &str) -> String {
+    fitted(node, LONGEST_STEM)
+}
+
+pub fn device_name(node: &str, index: usize, slot: &Slot) -> String {
+    format!("{}-{index}-{}-{}", stem(node), slot.vendor, slot.device)
+}
+
+pub fn stem_of_device(name: &str) -> Option<&str> {
+    name.rsplitn(4, '-').nth(3)
+}
+
+#[cfg(test)]
+mod tests {
+    use gatewright_api::names::{is_dns_subdomain, is_label_value};
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn names_are_valid_and_tell_nodes_apart(start in "([a-z0-9]{1,3}[.-]){0,125}", index in 0..256_usize) {
+            let start = &start[..start.len().min(250)];
+            let slot = Slot { vendor: "10de".into(), device: "2330".into(), class: "0302".into() };
+            let [dotted, dashed] = ["a.b", "a-b"].map(|end| format!("{start}{end}"));
+            let name = device_name(&dotted, index, &slot);
+            prop_assert!(is_dns_subdomain(&name), "{name}");
+            prop_assert!(is_label_value(&node_label(&dotted)));
+            prop_assert_eq!(stem_of_device(&name).unwrap(), stem(&dotted));
+            prop_assert_ne!(name, device_name(&dashed, index, &slot));
+            prop_assert_ne!(node_label(&dotted), node_label(&dashed));
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What a Node's labels and annotations say about its GPUs.
+
+use crate::clique::{self, Finding};
+use crate::resources::{Mig, MigStrategy, MigType};
+use crate::{ManagedNodes, Metadata, keys};
+
+const PRODUCT: &str = "nvidia.com/gpu.product";
+const COUNT: &str = "nvidia.com/gpu.count";
+const CLIQUE: &str = "nvidia.com/gpu.clique";
+/// In a product's name, it says that GFD's count and memory describe slices.
+const SLICED: &str = "-MIG-";
+
+/// A node's GPUs as far as the Node itself tells, which needs no inventory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeGpus {
+    /// `None` without GFD's labels, or where they count MIG slices. Of several models, GFD counts one.
+    pub count: Option<u32>,
+    pub clique: Option<String>,
+}
+
+impl NodeGpus {
+    pub fn from_metadata<'a>(
+        label: impl Fn(&str) -> Option<&'a str>,
+        annotation: impl Fn(&str) -> Option<&'a str>,
+    ) -> Self {
+        let is_sliced = label(PRODUCT).is_some_and(|product| product.contains(SLICED));
+        Self {
+            count: label(COUNT).filter(|_| !is_sliced).and_then(|count| count.parse().ok()),
+            // The label comes first, since the annotation goes stale once the inventory is switched off.
+            clique: label(CLIQUE).or_else(|| annotation(keys::CLIQUE)).and_then(clique::parse),
+        }
+    }
+}
+
+/// GFD's node-wide values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Gfd {
+    pub product: Option<String>,
+    pub memory_mib: Option<u64>,
+    pub driver_version: Option<String>,
+    pub mig: Option<Mig>,
+}
+
+impl Gfd {
+    pub fn of(node: &Metadata) -> Self {
+        let product = node.label(PRODUCT);
+        let sliced = product.and_then(|product| product.split_once(SLICED));
+        let model = sliced.map(|(model, _)| model).or(product).map(|model| model.trim_end_matches("-SHARED"));
+        Self {
+            product: model.filter(|model| !model.is_empty()).map(str::to_owned),
+            memory_mib: node
+                .label("nvidia.com/gpu.memory")
+                .filter(|_| sliced.is_none())
+                .and_then(|mib| mib.parse().ok()),
+            driver_version: node.label("nvidia.com/cuda.driver-version.full").map(str::to_owned),
+            mig: mig(node, sliced.map(|(_, profile)| profile.trim_end_matches("-SHARED"))),
+        }
+    }
+}
+
+/// `single_profile` is the one that the product names under the strategy `single`.
+fn mig(node: &Metadata, single_profile: Option<&str>) -> Option<Mig> {
+    let mixed = node.labels.iter().filter_map(|(key, count)| {
+        Some((key.strip_prefix("nvidia.com/mig-")?.strip_suffix(".count")?, count.as_str()))
+    });
+    let single = single_profile.filter(|profile| *profile != "INVALID").zip(node.label(COUNT));
+    let types: Vec<MigType> = mixed
+        .chain(single)
+        .filter_map(|(name, count)| Some(MigType { name: name.to_owned(), count: count.parse().ok()? }))
+        .collect();
+    let capable = !types.is_empty() || node.label("nvidia.com/mig.capable")? == "true";
+    let strategy = match node.label("nvidia.com/mig.strategy") {
+        Some("single") => MigStrategy::Single,
+        Some("mixed") => MigStrategy::Mixed,
+        _ => MigStrategy::None,
+    };
+    Some(Mig { capable, strategy, types })
+}
+
+/// What the inventory keeps of a Node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// Of the labels and annotations, only those that the inventory writes.
+    pub metadata: Metadata,
+    pub is_managed: bool,
+    /// Whether the GPU Operator or GFD has marked it, which matters while no PCI list is known.
+    pub looks_like_gpu_node: bool,
+    /// What GFD's label says of the clique.
+    pub labelled_clique: Finding,
+    pub(crate) gfd: Gfd,
+}
+
+impl Node {
+    pub fn new(mut metadata: Metadata, managed: &ManagedNodes) -> Self {
+        let gfd_runs = [PRODUCT, COUNT].iter().any(|key| metadata.label(key).is_some());
+        let labelled_clique = match metadata.label(CLIQUE) {
+            // NFD has been known to take all labels away for a moment.
+            None if !gfd_runs => Finding::Unknown,
+            label => label.and_then(clique::parse).map_or(Finding::NoClique, Finding::Member),
+        };
+        let looks_like_gpu_node = gfd_runs || metadata.label("nvidia.com/gpu.present") == Some("true");
+        let is_managed = managed.includes(&metadata);
+        let gfd = Gfd::of(&metadata);
+        metadata.labels.retain(|key, _| key == keys::APPROVED);
+        metadata.annotations.retain(|key, _| key == keys::CLIQUE);
+        Self { metadata, is_managed, looks_like_gpu_node, labelled_clique, gfd }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IN_CLIQUE: &str = "7b3e91c4-52d8-4f06-a1c7-3e9d40b8f215.2";
+
+    fn labelled(labels: &[(&str, &str)]) -> Metadata {
+        let labels = labels.iter().map(|(key, value)| (format!("nvidia.com/{key}"), (*value).to_owned()));
+        Metadata { labels: labels.collect(), ..Metadata::default() }
+    }
+
+    fn gpus(node: &Metadata) -> NodeGpus {
+        NodeGpus::from_metadata(|key| node.label(key), |key| node.annotation(key))
+    }
+
+    #[test]
+    fn slices_are_not_taken_for_gpus() {
+        let node = labelled(&[
+            ("gpu.product", "NVIDIA-A100-MIG-1g.10gb-SHARED"),
+            ("gpu.count", "56"),
+            ("gpu.memory", "9728"),
+            ("mig.strategy", "single"),
+        ]);
+        let gfd = Gfd::of(&node);
+        assert_eq!((gfd.product.as_deref(), gfd.memory_mib), (Some("NVIDIA-A100"), None));
+        assert_eq!(gfd.mig.unwrap().types, [MigType { name: "1g.10gb".into(), count: 56 }]);
+        assert_eq!(gpus(&node).count, None);
+    }
+
+    #[test]
+    fn shared_gpus_keep_their_model_count_and_memory() {
+        let node =
+            labelled(&[("gpu.product", "Tesla-T4-SHARED"), ("gpu.count", "2"), ("gpu.memory", "15360")]);
+        let gfd = Gfd::of(&node);
+        assert_eq!((gfd.product.as_deref(), gfd.memory_mib), (Some("Tesla-T4"), Some(15360)));
+        assert_eq!(gpus(&node).count, Some(2));
+    }
+
+    #[test]
+    fn a_profile_may_hold_several_dots() {
+        let node = labelled(&[
+            ("mig-1c.3g.40gb.count", "3"),
+            ("mig-1g.10gb.me.count", "1"),
+            ("mig-1g.10gb.me.memory", "9"),
+        ]);
+        let mig = Gfd::of(&node).mig.unwrap();
+        assert!(mig.capable);
+        assert_eq!(mig.types.iter().map(|kind| &kind.name).collect::<Vec<_>>(), ["1c.3g.40gb", "1g.10gb.me"]);
+    }
+
+    #[test]
+    fn a_missing_clique_label_means_no_clique_only_while_gfd_publishes() {
+        let finding = |labels| Node::new(labelled(labels), &ManagedNodes::default()).labelled_clique;
+        assert_eq!(finding(&[]), Finding::Unknown);
+        assert_eq!(finding(&[("gpu.count", "4")]), Finding::NoClique);
+        assert_eq!(finding(&[("gpu.clique", "00000000-0000-0000-0000-000000000000.0")]), Finding::NoClique);
+        assert_eq!(finding(&[("gpu.clique", IN_CLIQUE)]), Finding::Member(IN_CLIQUE.into()));
+    }
+}

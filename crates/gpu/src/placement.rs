@@ -1,0 +1,162 @@
+//! Soft placement preferences for GPU pods that have none of their own.
+
+use std::collections::BTreeMap;
+
+use gatewright_api::{Quantity, QuantityText, Text};
+use json_patch::jsonptr::PointerBuf;
+use json_patch::{AddOperation, Patch, PatchOperation};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::{Value, json};
+
+use crate::keys;
+
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum Strategy {
+    #[default]
+    Spread,
+    BinPack,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct PlacementSettings {
+    pub enabled: bool,
+    pub strategy: Strategy,
+    #[serde(deserialize_with = "topology_key")]
+    pub topology_key: String,
+}
+
+fn topology_key<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    crate::settings::label_key(input, ZONE)
+}
+
+impl Default for PlacementSettings {
+    fn default() -> Self {
+        Self { enabled: false, strategy: Strategy::default(), topology_key: ZONE.to_owned() }
+    }
+}
+
+impl PlacementSettings {
+    /// `None` when hints are off.
+    pub fn placement(&self) -> Option<Placement> {
+        // Peers are those of the pod's own namespace: a quota can refuse affinity across namespaces.
+        let peers = json!({"matchLabels": {keys::PLACED: "true"}});
+        let hint = match self.strategy {
+            Strategy::Spread => add(
+                &["spec", "topologySpreadConstraints"],
+                json!([{
+                    "maxSkew": 1,
+                    "topologyKey": self.topology_key,
+                    "whenUnsatisfiable": "ScheduleAnyway",
+                    "labelSelector": peers,
+                }]),
+            ),
+            Strategy::BinPack => add(
+                &["spec", "affinity"],
+                json!({"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
+                    "weight": 100,
+                    "podAffinityTerm": {"topologyKey": self.topology_key, "labelSelector": peers},
+                }]}}),
+            ),
+        };
+        self.enabled.then_some(Placement { hint })
+    }
+}
+
+fn add(path: &[&str], value: Value) -> PatchOperation {
+    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
+}
+
+#[derive(Clone, Debug)]
+pub struct Placement {
+    hint: PatchOperation,
+}
+
+impl Placement {
+    /// The patch for a pod that is being created. It is empty for a pod that cannot be read.
+    pub fn review(&self, pod_json: &str) -> Patch {
+        let Ok(Pod { metadata, spec }) = serde_json::from_str(pod_json) else { return Patch::default() };
+        if !spec.requests_gpus() || spec.has_placement_rules() {
+            return Patch::default();
+        }
+        let labels = json!({keys::PLACED: "true"});
+        let mark = match metadata {
+            None => add(&["metadata"], json!({"labels": labels})),
+            Some(PodMetadata { labels: None }) => add(&["metadata", "labels"], labels),
+            Some(_) => add(&["metadata", "labels", keys::PLACED], "true".into()),
+        };
+        Patch(vec![mark, self.hint.clone()])
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Pod<'a> {
+    metadata: Option<PodMetadata>,
+    spec: PodSpec<'a>,
+}
+
+#[derive(Deserialize)]
+struct PodMetadata {
+    labels: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct PodSpec<'a> {
+    containers: Option<Vec<Container<'a>>>,
+    init_containers: Option<Vec<Container<'a>>>,
+    node_name: Option<Text<'a>>,
+    node_selector: Value,
+    affinity: Value,
+    topology_spread_constraints: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Container<'a> {
+    resources: Option<Resources<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+struct Resources<'a> {
+    limits: Option<BTreeMap<Text<'a>, QuantityText<'a>>>,
+    requests: Option<BTreeMap<Text<'a>, QuantityText<'a>>>,
+}
+
+impl PodSpec<'_> {
+    fn requests_gpus(&self) -> bool {
+        let containers = self.containers.iter().chain(&self.init_containers).flatten();
+        let resources = containers.filter_map(|container| container.resources.as_ref());
+        resources.flat_map(|resources| resources.limits.iter().chain(&resources.requests)).flatten().any(
+            |(name, amount)| {
+                ["nvidia.com/gpu", "nvidia.com/mig-"].iter().any(|prefix| name.starts_with(prefix))
+                    && amount.value().is_ok_and(|amount| amount > Quantity::ZERO)
+            },
+        )
+    }
+
+    fn has_placement_rules(&self) -> bool {
+        self.node_name.as_ref().is_some_and(|name| !name.is_empty())
+            || ![&self.node_selector, &self.affinity, &self.topology_spread_constraints]
+                .into_iter()
+                .all(is_blank)
+    }
+}
+
+/// Charts often render `affinity: {}`, or empty parts within it.
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.values().all(is_blank),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,170 @@
+//! The plan for one node.
+//!
+//! It gives only the first of these phases that has work, so that a stop at any point is safe:
+//! objects of an earlier node of the same name go, manual approvals are withdrawn, the devices are
+//! put right, the GPUNodeState records the new set of GPUs, and last the Node is labelled approved.
+//! The label is taken away at once, whatever the phase.
+
+mod devices;
+mod state;
+
+use gatewright_write::{Decision, Plan, Precondition, Resource, Step, Target, Write};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::clique::{Finding, Reading};
+use crate::features::Discovery;
+use crate::resources::{DEVICE, Device, NODE_STATE, NodeState};
+use crate::{InventorySettings, Metadata, Node, keys};
+use devices::Gpus;
+
+/// Everything that is known about one node.
+pub struct Observed<'a> {
+    pub node: &'a Node,
+    pub discovery: Discovery<'a>,
+    pub devices: &'a [&'a Device],
+    pub state: Option<&'a NodeState>,
+    pub clique: &'a Reading,
+}
+
+/// The figures of a GPU node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Summary {
+    /// `None` while unknown.
+    pub devices: Option<usize>,
+    pub is_complete: bool,
+    pub is_approved: bool,
+}
+
+pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -> (Plan, Option<Summary>) {
+    let node = observed.node;
+    if node.metadata.is_terminating() {
+        return (Plan::default(), None);
+    }
+    let gpus = Gpus::of(observed, &settings.device_approval);
+    let phases: [&dyn Fn() -> Vec<Step>; 4] =
+        [&|| observed.leftovers(), &|| gpus.withdrawal().into_iter().collect(), &|| gpus.repairs(), &|| {
+            state::step(observed, &gpus, settings, now).into_iter().collect()
+        }];
+    let steps = phases.iter().map(|phase| phase()).find(|steps| !steps.is_empty()).unwrap_or_default();
+
+    let is_labelled = node.metadata.label(keys::APPROVED) == Some("true");
+    let is_approved = gpus.are_all_approved() && (is_labelled || steps.is_empty());
+    let mut plan = Plan { steps, revisit: settings.resync(), ..Plan::default() };
+    plan.steps.extend(observed.node_step(is_approved.then_some("true")));
+    let is_gpu_node = state::is_wanted(observed, &gpus);
+    if is_gpu_node || observed.known_clique().is_some() {
+        plan.standing.extend(observed.clique_warning());
+    }
+    let summary = Summary { devices: gpus.count(), is_complete: state::is_complete(observed), is_approved };
+    (plan, is_gpu_node.then_some(summary))
+}
+
+/// The plan while the inventory's own kinds are not served: the clique needs none of them.
+pub fn clique_only(node: &Node, clique: &Reading) -> Plan {
+    let observed = Observed { node, discovery: Discovery::NfdMissing, devices: &[], state: None, clique };
+    Plan {
+        steps: observed.node_step(node.metadata.label(keys::APPROVED)).into_iter().collect(),
+        ..Plan::default()
+    }
+}
+
+impl Observed<'_> {
+    fn name(&self) -> &str {
+        &self.node.metadata.name
+    }
+
+    fn target(&self) -> Target {
+        Resource::NODE.named(self.name())
+    }
+
+    fn normal(&self, reason: &'static str, message: impl Into<String>) -> Decision {
+        Decision::normal(self.target(), &self.node.metadata.uid, reason, message)
+    }
+
+    fn warning(&self, reason: &'static str, message: impl Into<String>) -> Decision {
+        Decision::warning(self.target(), &self.node.metadata.uid, reason, message)
+    }
+
+    fn clique_warning(&self) -> Option<Decision> {
+        self.clique.warning.as_ref().map(|(reason, message)| self.warning(reason, message))
+    }
+
+    fn known_clique(&self) -> Option<&str> {
+        match &self.clique.finding {
+            Finding::Member(clique) => Some(clique),
+            Finding::NoClique => None,
+            Finding::Unknown => self.node.metadata.annotation(keys::CLIQUE),
+        }
+    }
+
+    /// Whether an object was made for an earlier node of the same name, whose hardware may have been other.
+    fn is_leftover(&self, object: &Metadata) -> bool {
+        object.owner("Node", "uid").is_some_and(|uid| uid != self.node.metadata.uid)
+    }
+
+    fn leftovers(&self) -> Vec<Step> {
+        let devices = self.devices.iter().map(|device| (DEVICE, &device.metadata));
+        devices
+            .chain(self.state.map(|state| (NODE_STATE, &state.metadata)))
+            .filter(|(_, object)| self.is_leftover(object) && !object.is_terminating())
+            .map(|(kind, object)| {
+                Write::delete(kind.named(&object.name), Precondition::Uid(object.uid.clone())).into()
+            })
+            .collect()
+    }
+
+    /// The owners that `object` should have, if they are not those that it has.
+    fn missing_owners(&self, object: &Metadata) -> Option<Value> {
+        let node =
+            json!({"apiVersion": "v1", "kind": "Node", "name": self.name(), "uid": self.node.metadata.uid});
+        let is_owned = object.owner("Node", "uid").is_some();
+        (!is_owned).then(|| object.owner_references.iter().cloned().chain([node]).collect())
+    }
+
+    /// Sets our label and our annotation on the Node.
+    fn node_step(&self, approved: Option<&str>) -> Option<Step> {
+        let node = &self.node.metadata;
+        let (mut patch, mut decisions) = (Value::Null, Vec::new());
+        if node.label(keys::APPROVED) != approved {
+            patch["metadata"]["labels"][keys::APPROVED] = approved.into();
+            decisions.push(match approved {
+                Some(_) => self.normal("GPUNodeApproved", format!("Added the label {}", keys::APPROVED)),
+                None => self.warning(
+                    "GPUNodeNotApproved",
+                    format!("Removed the label {}; see the node's GPUNodeState", keys::APPROVED),
+                ),
+            });
+        }
+        let clique = self.known_clique();
+        if node.annotation(keys::CLIQUE) != clique {
+            patch["metadata"]["annotations"][keys::CLIQUE] = clique.into();
+            let place =
+                clique.map_or("no NVLink clique".to_owned(), |clique| format!("the NVLink clique {clique}"));
+            decisions.push(self.normal("GPUCliqueChanged", format!("The node is in {place}")));
+        }
+        (!patch.is_null())
+            .then(|| Step { writes: vec![Write::patch(self.target(), node.unchanged(), patch)], decisions })
+    }
+}
+
+/// The writes that give an object its `main` part and its status. Either is `None` if it is right already.
+fn put(
+    target: &Target,
+    existing: Option<&Metadata>,
+    main: Option<Value>,
+    status: Option<Value>,
+) -> Vec<Write> {
+    // For a new object, the step ties the status to the version that the creation returns.
+    let unchanged = existing.map_or_else(|| Metadata::default().unchanged(), Metadata::unchanged);
+    let main = main.map(|body| match existing {
+        Some(_) => Write::patch(target.clone(), unchanged.clone(), body),
+        None => Write::create(target.clone(), body),
+    });
+    let status =
+        status.map(|status| Write::patch_status(target.clone(), unchanged, json!({"status": status})));
+    main.into_iter().chain(status).collect()
+}
+
+#[cfg(test)]
+mod tests;

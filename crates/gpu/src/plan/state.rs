@@ -1,0 +1,144 @@
+//! The GPUNodeState that a node should have.
+
+use gatewright_policy::{counted, listed};
+use gatewright_write::Step;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::devices::Gpus;
+use super::{Observed, put};
+use crate::InventorySettings;
+use crate::features::Discovery;
+use crate::prerequisites::{Missing, NOT_MET};
+use crate::resources::{Condition, NODE_STATE, NodeState, NodeStatus};
+
+const COMPLETE: &str = "InventoryComplete";
+const APPROVED: &str = "Approved";
+
+/// Whether a condition holds, its reason and its message.
+type Verdict = (bool, &'static str, String);
+
+pub(super) fn is_wanted(observed: &Observed, gpus: &Gpus) -> bool {
+    observed.state.is_some() || gpus.count().map_or(observed.node.looks_like_gpu_node, |count| count > 0)
+}
+
+pub(super) fn is_complete(observed: &Observed) -> bool {
+    matches!(observed.discovery, Discovery::Listed([_, ..]))
+}
+
+fn completeness(observed: &Observed, settings: &InventorySettings) -> Verdict {
+    let (reason, message) = match observed.discovery {
+        Discovery::Listed([]) => ("NoDevicesDiscovered", "The node's PCI list has no NVIDIA GPU".to_owned()),
+        Discovery::Listed(slots) => {
+            ("InventorySynced", format!("The node's PCI list has {}", counted(slots.len(), "GPU")))
+        }
+        Discovery::NfdMissing => (NOT_MET, Missing::Nfd.message().to_owned()),
+        Discovery::NodeFeatureMissing => (
+            "NodeFeatureMissing",
+            format!(
+                "No trusted namespace ({}) has a NodeFeature of this name, so known GPUs are kept. \
+                 Check NFD's worker on the node, and inventory.nodeFeatureNamespaces",
+                listed(&settings.node_feature_namespaces, 5)
+            ),
+        ),
+        Discovery::PciListMissing => (
+            "PCIListMissing",
+            "The node's NodeFeature has no usable pci.device list, so known GPUs are kept. \
+             Check that NFD's worker publishes its pci source"
+                .to_owned(),
+        ),
+        Discovery::NodeFeaturesDisagree => (
+            "NodeFeaturesDisagree",
+            "The node's NodeFeatures in the trusted namespaces list different GPUs, so known GPUs are kept. \
+             Delete the one that is left over"
+                .to_owned(),
+        ),
+    };
+    (is_complete(observed), reason, message)
+}
+
+fn approval(observed: &Observed, gpus: &Gpus, settings: &InventorySettings) -> Verdict {
+    let (approved, all) = (gpus.approved(), gpus.count().unwrap_or(0));
+    if gpus.are_all_approved() {
+        (true, "AllDevicesApproved", "Every GPU is approved".to_owned())
+    } else if !observed.node.is_managed {
+        let key = &settings.managed_nodes.label_key;
+        (false, "NodeNotManaged", format!("The node is not managed. Label it {key}=true"))
+    } else if approved == all {
+        (false, "NoKnownDevices", format!("No GPUs are known. See the condition {COMPLETE}"))
+    } else {
+        (
+            false,
+            "DevicesNotApproved",
+            format!("Approved GPUs: {approved} of {all}. {}", settings.device_approval.remedy()),
+        )
+    }
+}
+
+pub(super) fn step(
+    observed: &Observed,
+    gpus: &Gpus,
+    settings: &InventorySettings,
+    now: Timestamp,
+) -> Option<Step> {
+    let blank = NodeState::default();
+    let had = observed.state.unwrap_or(&blank);
+    if !is_wanted(observed, gpus) || had.metadata.is_terminating() {
+        return None;
+    }
+    let earlier = |kind: &str| had.status.conditions.iter().find(|condition| condition.kind == kind);
+    let condition = |kind: &str, (holds, reason, message): Verdict| {
+        let status = if holds { "True" } else { "False" }.to_owned();
+        let since = earlier(kind).filter(|earlier| earlier.status == status);
+        Condition {
+            kind: kind.to_owned(),
+            status,
+            reason: reason.to_owned(),
+            message,
+            last_transition_time: since
+                .map_or_else(|| format!("{now:.0}"), |since| since.last_transition_time.clone()),
+            observed_generation: Some(had.metadata.generation.max(1)),
+        }
+    };
+    let complete = condition(COMPLETE, completeness(observed, settings));
+    let news = earlier(COMPLETE).is_none_or(|earlier| earlier.message != complete.message).then(|| {
+        let report = if is_complete(observed) { Observed::normal } else { Observed::warning };
+        report(observed, "GPUInventoryConditionChanged", format!("{}: {}", complete.reason, complete.message))
+    });
+    let mut conditions = vec![complete, condition(APPROVED, approval(observed, gpus, settings))];
+    if observed.discovery == Discovery::NfdMissing {
+        conditions.push(condition(NOT_MET, (true, Missing::Nfd.reason(), Missing::Nfd.message().to_owned())));
+    }
+    let is_foreign =
+        |condition: &&Condition| ![COMPLETE, APPROVED, NOT_MET].contains(&condition.kind.as_str());
+    conditions.extend(had.status.conditions.iter().filter(is_foreign).cloned());
+
+    let status = NodeStatus {
+        gpus: gpus.slots.map(<[_]>::to_vec),
+        gpu_count: gpus.slots.and_then(|slots| slots.len().try_into().ok()),
+        product: gpus.product(),
+        driver_version: observed
+            .node
+            .gfd
+            .driver_version
+            .clone()
+            .or_else(|| had.status.driver_version.clone()),
+        clique: observed.known_clique().map(str::to_owned),
+        mig: gpus.mig.cloned(),
+        conditions,
+    };
+    let mut main = Value::Null;
+    if had.spec.node_name != observed.name() {
+        main["spec"]["nodeName"] = observed.name().into();
+    }
+    if let Some(owners) = observed.missing_owners(&had.metadata) {
+        main["metadata"]["ownerReferences"] = owners;
+    }
+    let writes = put(
+        &NODE_STATE.named(observed.name()),
+        observed.state.map(|state| &state.metadata),
+        Some(main).filter(|main| !main.is_null()),
+        (had.status != status).then(|| json!(status)),
+    );
+    (!writes.is_empty()).then(|| Step { writes, decisions: news.into_iter().collect() })
+}

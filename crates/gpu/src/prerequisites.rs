@@ -1,0 +1,94 @@
+//! What the inventory needs in the cluster, and the NodeFeatureRule that it keeps there.
+
+use gatewright_write::{Decision, Plan, Resource, Step, Write};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::Metadata;
+use crate::features::{GPU_CLASSES, NVIDIA};
+
+pub const RULE: Resource = Resource::new("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule", "nodefeaturerules");
+pub const RULE_NAME: &str = "gatewright-gpu";
+/// The type of a condition and the reason of an event.
+pub const NOT_MET: &str = "PrerequisiteNotMet";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missing {
+    Nfd,
+    Crds,
+}
+
+impl Missing {
+    pub const ALL: [Self; 2] = [Self::Nfd, Self::Crds];
+
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Nfd => "NodeFeatureDiscoveryMissing",
+            Self::Crds => "InventoryCRDsMissing",
+        }
+    }
+
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::Nfd => {
+                "Node Feature Discovery is not installed, so GPUs cannot be counted. \
+                 Install it, or the GPU Operator; the inventory then starts by itself"
+            }
+            Self::Crds => {
+                "The inventory's CRDs are not installed. \
+                 Run `gatewright crds gpu | kubectl apply -f -`; the inventory then starts by itself"
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct Rule {
+    pub metadata: Metadata,
+    spec: Value,
+}
+
+/// Where the rule stands.
+#[derive(Clone, Copy)]
+pub enum RuleState<'a> {
+    /// Its kind is not served, or has not been read yet.
+    OutOfReach,
+    Absent,
+    Present(&'a Rule),
+}
+
+/// Labels for node selectors. There is no count, since NFD would double it for a leftover NodeFeature.
+fn rules() -> Value {
+    let gpus = json!({"feature": "pci.device", "matchExpressions": {
+        "vendor": {"op": "In", "value": [NVIDIA]},
+        "class": {"op": "In", "value": GPU_CLASSES},
+    }});
+    let driver = json!({"feature": "kernel.loadedmodule", "matchExpressions": {"nvidia": {"op": "Exists"}}});
+    json!({"rules": [
+        {"name": "gatewright.gpu", "labels": {"gpu.gatewright.dev/present": "true"}, "matchFeatures": [gpus]},
+        {
+            "name": "gatewright.driver",
+            "labels": {"gpu.gatewright.dev/driver-loaded": "true"},
+            "matchFeatures": [gpus, driver],
+        },
+    ]})
+}
+
+pub fn plan(missing: &[Missing], rule: RuleState) -> Plan {
+    let target = RULE.named(RULE_NAME);
+    let mut plan = Plan::default();
+    plan.standing
+        .extend(missing.iter().map(|what| Decision::warning(target.clone(), "", NOT_MET, what.message())));
+    let body = json!({"spec": rules()});
+    let (write, message) = match rule {
+        RuleState::Absent => (Write::create(target.clone(), body), "Created the rule that labels GPU nodes"),
+        RuleState::Present(rule) if rule.spec != body["spec"] => (
+            Write::patch(target.clone(), rule.metadata.unchanged(), body),
+            "Restored the rule that labels GPU nodes",
+        ),
+        _ => return plan,
+    };
+    plan.push(Step::from(write).reporting(Decision::normal(target, "", "NodeFeatureRuleApplied", message)));
+    plan
+}
