@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use gatewright_api::{Quantity, QuantityText, Text};
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation};
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
@@ -100,8 +99,11 @@ struct Pod<'a> {
 }
 
 #[derive(Deserialize)]
+struct AnyObject {}
+
+#[derive(Deserialize)]
 struct PodMetadata {
-    labels: Option<BTreeMap<String, IgnoredAny>>,
+    labels: Option<AnyObject>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::*;
+use super::{Placement, PlacementSettings, Strategy, Value, json, keys};
 
 fn placement(strategy: Strategy) -> Placement {
     PlacementSettings { enabled: true, strategy, topology_key: "example.com/rack".into() }

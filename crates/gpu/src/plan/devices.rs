@@ -1,4 +1,4 @@
-//! The GPUDevices that a node should have, and their approval.
+//! The devices that a node should have, and their approval.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ pub(super) struct Gpus<'a> {
     /// The present PCI list, or else the last one that was recorded.
     pub slots: Option<&'a [Slot]>,
     pub mig: Option<&'a Mig>,
-    gpus: Vec<Gpu<'a>>,
+    wanted: Vec<Gpu<'a>>,
     has_changed: bool,
     /// Devices that the present PCI list lacks.
     lost: Vec<&'a Device>,
@@ -63,7 +63,7 @@ impl<'a> Gpus<'a> {
             (Some(_), None) => !lost.is_empty() || gpus.iter().any(|gpu| gpu.existing.is_none()),
         };
         let mig = observed.node.gfd.mig.as_ref().or(earlier.and_then(|status| status.mig.as_ref()));
-        let mut this = Self { observed, slots, mig, gpus, has_changed, lost };
+        let mut this = Self { observed, slots, mig, wanted: gpus, has_changed, lost };
         this.describe();
         this.approve(approval);
         this
@@ -77,7 +77,7 @@ impl<'a> Gpus<'a> {
     /// replaced, since its name ties it to a PCI device id.
     fn describe(&mut self) {
         let gfd = Some(&self.observed.node.gfd).filter(|_| self.is_one_model());
-        for Gpu { status: DeviceStatus { hardware, .. }, existing, .. } in &mut self.gpus {
+        for Gpu { status: DeviceStatus { hardware, .. }, existing, .. } in &mut self.wanted {
             let had = existing.map(|device| &device.status.hardware);
             hardware.product = gfd.and_then(|gfd| gfd.product.clone()).or_else(|| had?.product.clone());
             hardware.memory_mib = gfd.and_then(|gfd| gfd.memory_mib).or_else(|| had?.memory_mib);
@@ -92,7 +92,7 @@ impl<'a> Gpus<'a> {
                 || device.metadata.is_terminating()
                 || self.observed.is_leftover(&device.metadata))
         };
-        for Gpu { status, existing, .. } in &mut self.gpus {
+        for Gpu { status, existing, .. } in &mut self.wanted {
             status.approved = status.managed
                 && approval.accepts(&Candidate {
                     index: status.index,
@@ -105,26 +105,27 @@ impl<'a> Gpus<'a> {
     }
 
     pub fn count(&self) -> Option<usize> {
-        (self.slots.is_some() || !self.gpus.is_empty()).then_some(self.gpus.len())
+        (self.slots.is_some() || !self.wanted.is_empty()).then_some(self.wanted.len())
     }
 
     pub fn approved(&self) -> usize {
-        self.gpus.iter().filter(|gpu| gpu.status.approved).count()
+        self.wanted.iter().filter(|gpu| gpu.status.approved).count()
     }
 
     pub fn are_all_approved(&self) -> bool {
         // Devices alone may be only some of the GPUs, so they can keep a node's label but not earn it.
         let is_whole = self.slots.is_some() || self.observed.node.metadata.label(keys::APPROVED).is_some();
-        is_whole && !self.gpus.is_empty() && self.approved() == self.gpus.len()
+        is_whole && !self.wanted.is_empty() && self.approved() == self.wanted.len()
     }
 
     pub fn product(&self) -> Option<String> {
-        self.gpus.first().filter(|_| self.is_one_model())?.status.hardware.product.clone()
+        self.wanted.first().filter(|_| self.is_one_model())?.status.hardware.product.clone()
     }
 
     /// A device is a position, so after any change an approval may stand for another board.
     pub fn withdrawal(&self) -> Option<Step> {
-        let approved = self.gpus.iter().filter_map(|gpu| gpu.existing).filter(|device| device.spec.approved);
+        let approved =
+            self.wanted.iter().filter_map(|gpu| gpu.existing).filter(|device| device.spec.approved);
         let withdraw = |Device { metadata, .. }: &Device| {
             Write::patch(
                 DEVICE.named(&metadata.name),
@@ -147,7 +148,7 @@ impl<'a> Gpus<'a> {
             Step::from(Write::delete(DEVICE.named(name), Precondition::Uid(uid.clone())))
                 .reporting(self.observed.normal("GPUDeviceRemoved", message))
         });
-        removals.chain(self.gpus.iter().filter_map(|gpu| self.repair(gpu))).collect()
+        removals.chain(self.wanted.iter().filter_map(|gpu| self.repair(gpu))).collect()
     }
 
     fn repair(&self, Gpu { name, status, existing }: &Gpu) -> Option<Step> {

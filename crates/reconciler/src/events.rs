@@ -1,0 +1,84 @@
+//! Decisions as log lines, counts and Kubernetes events.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use gatewright_write::{Decision, Resource, Severity, Write};
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::writer::{Error, Writer};
+
+const EVENT: Resource = Resource::new("v1", "Event", "events");
+/// How often a decision that still holds is reported. The API server keeps an event for an hour.
+pub const REPEAT_EVERY: Duration = Duration::from_mins(30);
+
+#[derive(Clone, Copy)]
+pub enum Occasion {
+    /// Something happened, and is news even if it has happened before.
+    Once,
+    /// Something still holds. Its event has the same name on every replica, so a restart adds none.
+    Standing,
+}
+
+/// Reports a decision, and says whether its event is in place.
+pub async fn report(
+    writer: &Writer,
+    controller: &'static str,
+    decision: &Decision,
+    occasion: Occasion,
+) -> bool {
+    let Decision { subject: object, reason, message, .. } = decision;
+    let dry_run = writer.is_dry_run.then_some(true);
+    match decision.severity {
+        Severity::Normal => tracing::info!(controller, reason, %object, dry_run, "{message}"),
+        Severity::Warning => tracing::warn!(controller, reason, %object, dry_run, "{message}"),
+    }
+    writer.metrics.decisions.get_or_create(&[("controller", controller), ("reason", reason)]).inc();
+    match writer.send(&event(controller, decision, occasion, Timestamp::now()), None).await {
+        Ok(_) | Err(Error::Conflict) => true,
+        Err(error) => {
+            tracing::warn!(controller, reason, %object, %error, "cannot record an event");
+            false
+        }
+    }
+}
+
+fn event(controller: &str, decision: &Decision, occasion: Occasion, now: Timestamp) -> Write {
+    let period = match occasion {
+        Occasion::Once => now.as_nanosecond(),
+        Occasion::Standing => i128::from(now.as_second()) / i128::from(REPEAT_EVERY.as_secs()),
+    };
+    let name = format!("gatewright-{:016x}", fingerprint(&(decision, period)));
+    let subject = &decision.subject;
+    let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
+    let (component, time) = (format!("gatewright-{controller}"), format!("{now:.0}"));
+    let body = json!({
+        "involvedObject": {
+            "apiVersion": subject.resource.api_version,
+            "kind": subject.resource.kind,
+            "namespace": subject.namespace,
+            "name": subject.name,
+            "uid": decision.uid,
+        },
+        "type": match decision.severity {
+            Severity::Normal => "Normal",
+            Severity::Warning => "Warning",
+        },
+        "reason": decision.reason,
+        "message": decision.message,
+        "source": {"component": component},
+        "reportingComponent": component,
+        "firstTimestamp": time,
+        "lastTimestamp": time,
+        "count": 1,
+    });
+    Write::create(EVENT.within(namespace, name), body)
+}
+
+/// A hash that is the same in every process of one release.
+pub fn fingerprint(value: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
