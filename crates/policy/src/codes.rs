@@ -35,3 +35,69 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
 pub fn find(code: &str) -> Option<&'static Rule> {
     all().find(|rule| rule.code == code)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::fmt::Write;
+
+    use super::*;
+    use crate::Effect;
+
+    const INTRODUCTION: &str = "# Rule codes
+
+Every denial and warning names one of these codes, and `gatewright explain CODE` prints its entry.
+[Admission](admission.md) says which rules run on which request.
+
+| Effect | Meaning |
+| --- | --- |
+| deny | Denies with code 403. In `warn` mode it is a warning |
+| guard | Denies in every mode |
+| undecodable | Denies in every mode, with code 400 |
+| warn | Admits, with a warning |
+
+<!-- Generated from crates/policy/src/codes by: UPDATE_DOCS=1 cargo test --lib rule_reference -->
+";
+
+    /// Remedies are plain text, and reasons are Markdown already.
+    fn escaped(text: &str) -> String {
+        text.replace('*', "\\*").replace('_', "\\_").replace('<', "\\<").replace('|', "\\|")
+    }
+
+    #[test]
+    fn rule_reference_is_in_step_with_the_catalogue() {
+        let mut page = INTRODUCTION.to_owned();
+        for (title, rules) in AREAS {
+            write!(page, "\n## {title}\n\n| Code | Effect | Reason | Remedy |\n| --- | --- | --- | --- |\n")
+                .unwrap();
+            for Rule { code, effect, reason, remedy } in rules {
+                let effect = match effect {
+                    Effect::Deny => "deny",
+                    Effect::Guard => "guard",
+                    Effect::Undecodable => "undecodable",
+                    Effect::Warn => "warn",
+                };
+                writeln!(
+                    page,
+                    "| `{code}` | {effect} | {} | {} |",
+                    reason.replace('|', "\\|"),
+                    escaped(remedy)
+                )
+                .unwrap();
+            }
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/rules.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == page,
+            "docs/rules.md is stale: run this with UPDATE_DOCS=1"
+        );
+    }
+
+    #[test]
+    fn codes_are_unique() {
+        assert_eq!(all().map(|rule| rule.code).collect::<HashSet<_>>().len(), all().count());
+    }
+}

@@ -1,0 +1,239 @@
+//! Turning findings and a patch into the AdmissionReview that goes back.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use gatewright_policy::codes::request::{LOOKUP_FAILED, OVERLOADED, REQUEST_TOO_LARGE};
+use gatewright_policy::{Effect, Finding, Severity, counted};
+use json_patch::Patch;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::request::API_VERSION;
+
+const MOST_ERRORS_SHOWN: usize = 100;
+/// The API server cuts longer warnings.
+const LONGEST_WARNING: usize = 256;
+/// Of the 4,096 characters that all of a request's warnings share.
+const WARNING_ALLOWANCE: usize = 3500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Allowed,
+    Patched,
+    /// Admitted only because the webhook runs in `warn` mode.
+    WouldDeny,
+    Denied,
+    /// Denied because the request could not be understood.
+    Undecodable,
+    /// Denied with a code that makes the client try again.
+    Retry,
+}
+
+impl Outcome {
+    pub const ALL: [Self; 6] =
+        [Self::Allowed, Self::Patched, Self::WouldDeny, Self::Denied, Self::Undecodable, Self::Retry];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Allowed => "allowed",
+            Self::Patched => "patched",
+            Self::WouldDeny => "would_deny",
+            Self::Denied => "denied",
+            Self::Undecodable => "undecodable",
+            Self::Retry => "retry",
+        }
+    }
+}
+
+pub struct Answer {
+    pub body: Vec<u8>,
+    pub outcome: Outcome,
+    pub findings: Vec<Finding>,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+    pub patch: Patch,
+}
+
+impl From<Vec<Finding>> for Verdict {
+    fn from(findings: Vec<Finding>) -> Self {
+        Self { findings, patch: Patch::default() }
+    }
+}
+
+impl From<Finding> for Verdict {
+    fn from(finding: Finding) -> Self {
+        vec![finding].into()
+    }
+}
+
+impl From<Patch> for Verdict {
+    fn from(patch: Patch) -> Self {
+        Self { findings: Vec::new(), patch }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "AuditAnnotations::is_empty")]
+    audit_annotations: AuditAnnotations,
+}
+
+#[derive(Default, Serialize)]
+struct Status {
+    code: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    message: String,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    details: Value,
+}
+
+/// Rule codes, joined by commas.
+#[derive(Serialize)]
+#[serde(rename_all = "kebab-case")]
+struct AuditAnnotations {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    denied: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    would_deny: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    warned: String,
+}
+
+impl AuditAnnotations {
+    fn is_empty(&self) -> bool {
+        self.denied.is_empty() && self.would_deny.is_empty() && self.warned.is_empty()
+    }
+}
+
+fn codes<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
+    let codes: BTreeSet<&str> = findings.map(|finding| finding.rule.code).collect();
+    Vec::from_iter(codes).join(",")
+}
+
+impl Verdict {
+    /// `warn_only` turns the denials that are not guards into warnings.
+    pub fn answer(self, uid: &str, warn_only: bool) -> Answer {
+        let Self { mut findings, patch } = self;
+        let is_relaxed =
+            |finding: &Finding| warn_only && finding.is_error() && finding.rule.effect == Effect::Deny;
+        let audit_annotations = AuditAnnotations {
+            denied: codes(findings.iter().filter(|finding| finding.is_error() && !is_relaxed(finding))),
+            would_deny: codes(findings.iter().filter(|finding| is_relaxed(finding))),
+            warned: codes(findings.iter().filter(|finding| !finding.is_error())),
+        };
+        for finding in findings.iter_mut().filter(|finding| is_relaxed(finding)) {
+            finding.severity = Severity::Warning;
+            finding.message.insert_str(0, "would be denied: ");
+        }
+        let errors: Vec<&Finding> = findings.iter().filter(|finding| finding.is_error()).collect();
+        let allowed = errors.is_empty();
+        let patch = (allowed && !patch.is_empty())
+            .then(|| BASE64_STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default()));
+        let admitted = |outcome| (outcome, Status { code: 200, ..Status::default() });
+        let (outcome, status) = match patch {
+            _ if !allowed => denial(&errors),
+            _ if !audit_annotations.would_deny.is_empty() => admitted(Outcome::WouldDeny),
+            Some(_) => admitted(Outcome::Patched),
+            None => admitted(Outcome::Allowed),
+        };
+        let mut body = Vec::with_capacity(256 + patch.as_ref().map_or(0, String::len));
+        let patch_type = patch.as_ref().map(|_| "JSONPatch");
+        let warnings = warnings(&findings);
+        let response = Response { uid, allowed, status, patch_type, patch, warnings, audit_annotations };
+        // Writing strings and numbers to memory cannot fail.
+        let _ = serde_json::to_writer(
+            &mut body,
+            &Review { api_version: API_VERSION, kind: "AdmissionReview", response },
+        );
+        Answer { body, outcome, findings }
+    }
+}
+
+/// kubectl prints the message, and programs can read the same findings from the causes.
+fn denial(errors: &[&Finding]) -> (Outcome, Status) {
+    let shown = &errors[..errors.len().min(MOST_ERRORS_SHOWN)];
+    let causes = shown.iter().map(|error| {
+        let message = format!("{}. {}", error.message, error.remedy);
+        json!({"reason": error.rule.code, "field": error.path.to_string(), "message": message})
+    });
+    let mut details = json!({"causes": causes.collect::<Value>()});
+    let any = |test: fn(&Finding) -> bool| errors.iter().any(|error| test(error));
+    let (outcome, code, reason) = if any(|error| error.rule == &OVERLOADED || error.rule == &LOOKUP_FAILED) {
+        details["retryAfterSeconds"] = 1.into();
+        (Outcome::Retry, 429, Some("TooManyRequests"))
+    } else if any(|error| error.rule == &REQUEST_TOO_LARGE) {
+        (Outcome::Undecodable, 413, None)
+    } else if any(|error| error.rule.effect == Effect::Undecodable) {
+        (Outcome::Undecodable, 400, None)
+    } else {
+        (Outcome::Denied, 403, Some("Forbidden"))
+    };
+    let mut message =
+        if let [only] = errors { only.to_string() } else { format!("{}:", counted(errors.len(), "fault")) };
+    for error in shown.iter().filter(|_| errors.len() > 1) {
+        let _ = write!(message, "\n  - {error}");
+    }
+    if errors.len() > shown.len() {
+        let _ =
+            write!(message, "\n  and {} more; gatewright check lists them all", errors.len() - shown.len());
+    }
+    (outcome, Status { code, reason, message, details })
+}
+
+/// Warnings about the object as a whole sort first, so the deprecation is never the one left out.
+fn warnings(findings: &[Finding]) -> Vec<String> {
+    let mut pending: Vec<&Finding> = findings.iter().filter(|finding| !finding.is_error()).collect();
+    pending.sort_by_key(|finding| (!finding.path.is_root(), finding.rule.effect == Effect::Warn));
+    let (mut lines, mut used) = (Vec::new(), 0);
+    for (position, finding) in pending.iter().enumerate() {
+        let line = warning(finding);
+        used += line.len();
+        if used > WARNING_ALLOWANCE {
+            let left_out = counted(pending.len() - position, "more warning");
+            lines.push(format!("{left_out} did not fit; gatewright check lists them all"));
+            break;
+        }
+        lines.push(line);
+    }
+    lines
+}
+
+/// Gives up the remedy first and the end of the message next, but never the code.
+fn warning(finding: &Finding) -> String {
+    let mut line = finding.to_string();
+    if line.len() > LONGEST_WARNING {
+        line.truncate(line.len() - finding.remedy.len() - 1);
+    }
+    if line.len() > LONGEST_WARNING {
+        let ending = format!("... [{}].", finding.rule.code);
+        line.truncate(line.floor_char_boundary(LONGEST_WARNING - ending.len()));
+        line.push_str(&ending);
+    }
+    line
+}

@@ -1,0 +1,1 @@
+//! Admission behind a real API server.
