@@ -10,6 +10,7 @@ mod lease;
 mod metrics;
 pub mod migration;
 pub mod program;
+mod trust;
 pub mod writer;
 
 use std::sync::Arc;

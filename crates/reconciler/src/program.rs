@@ -89,6 +89,8 @@ impl Args {
         if !self.set.is_empty() && !execs {
             tracing::warn!("--set has no effect without --gpu-inventory and inventory.cliqueSource: Exec");
         }
+        let bundle = context.settings.trust.load_bundle(self.trust_bundle.as_deref())?;
+        controllers.push(Box::pin(crate::trust::start(context.clone(), bundle, registry)));
         if self.gpu_inventory {
             controllers.push(Box::pin(inventory::start(context.clone(), plugin, registry)));
         }

@@ -37,6 +37,8 @@ pub enum BundleError {
     Empty,
     #[error("line {0} is text outside a certificate; remove it, even if it is a comment")]
     StrayText(usize),
+    #[error("line {0} ends in a bare carriage return; save the file with LF or CRLF line endings")]
+    BareCarriageReturn(usize),
     #[error("line {0} is indented; start it in the first column")]
     Indented(usize),
     #[error("line {0} opens a {1} block; only CERTIFICATE blocks belong in a bundle")]
@@ -105,6 +107,9 @@ impl Bundle {
 }
 
 fn not_an_opening(number: usize, line: &str) -> BundleError {
+    if line.contains('\r') {
+        return BundleError::BareCarriageReturn(number);
+    }
     if line.trim_ascii_start() == BEGIN {
         return BundleError::Indented(number);
     }

@@ -53,6 +53,7 @@ fn anything_but_certificates_is_refused_with_its_line() {
         (format!("# Root A\n{ROOT_A}"), BundleError::StrayText(1)),
         (format!("{ROOT_A}done"), BundleError::StrayText(after_a)),
         (ROOT_A.replace('\n', " "), BundleError::StrayText(1)),
+        (ROOT_A.replace('\n', "\r"), BundleError::BareCarriageReturn(1)),
         (format!("  {}", ROOT_A.replace('\n', "\n  ")), BundleError::Indented(1)),
         (format!("{}{ROOT_B}", ROOT_A.trim_end()), BundleError::Unclosed(1)),
         (format!("{ROOT_A}{}", ROOT_B.replace("CERTIFICATE", "PRIVATE KEY")), other("PRIVATE KEY")),
