@@ -1,1 +1,17 @@
+//! The HTTPS server around [`crate::review::Reviewer`].
+//!
+//! One thread owns every connection and reviews small bodies in place, so a call crosses no thread
+//! and takes no shared lock. Large bodies are reviewed on a second thread, and watches, certificates
+//! and probes run on a third, so that neither holds up an ordinary call.
 
+mod body;
+mod budget;
+mod call;
+mod connection;
+mod listener;
+mod metrics;
+mod socket;
+mod startup;
+mod traces;
+
+pub use self::startup::{Options, run};

@@ -1,0 +1,95 @@
+//! The CA and certificate that a standalone server makes for itself, in a folder.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use gatewright_settings::webhook::CertificateSettings;
+use jiff::Timestamp;
+
+use super::issue::is_ours;
+use super::metrics::Failures;
+use super::rotation::{Policy, Situation, Stored};
+use super::{Error, Metrics};
+
+const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
+
+pub struct Folder {
+    path: PathBuf,
+    policy: Policy,
+    check_every: std::time::Duration,
+}
+
+impl Folder {
+    /// Fills the folder if need be, and points `settings` at its files.
+    pub fn open(path: &Path, settings: &mut CertificateSettings) -> Result<Self, Error> {
+        let hosts = LOOPBACK.into_iter().map(str::to_owned).chain(settings.service_host()).collect();
+        let folder = Self {
+            path: path.to_owned(),
+            policy: Policy::new(hosts, settings),
+            check_every: settings.propagation_delay,
+        };
+        folder.refresh()?;
+        settings.cert_file = Some(path.join("tls.crt"));
+        settings.key_file = Some(path.join("tls.key"));
+        Ok(folder)
+    }
+
+    pub async fn keep_fresh(self, metrics: Metrics) {
+        let mut failures = Failures::new(&metrics);
+        loop {
+            tokio::time::sleep(self.check_every).await;
+            failures.note(self.refresh());
+        }
+    }
+
+    fn refresh(&self) -> Result<(), Error> {
+        self.try_refresh().map_err(|error| error.in_file(&self.path))
+    }
+
+    fn try_refresh(&self) -> Result<(), Error> {
+        fs::create_dir_all(&self.path).map_err(Error::Io)?;
+        // Servers that start together must end with one CA.
+        let lock = File::open(&self.path).map_err(Error::Io)?;
+        lock.lock().map_err(Error::Io)?;
+
+        let mut unreadable = None;
+        let found = Stored::read(|name| {
+            fs::read(self.path.join(name)).unwrap_or_else(|error| {
+                if error.kind() != io::ErrorKind::NotFound {
+                    unreadable = Some(Error::Io(error).in_file(name));
+                }
+                Vec::new()
+            })
+        });
+        unreadable.map_or(Ok(()), Err)?;
+        let may_write = found == Stored::default() || is_ours(&found.bundle) || is_ours(&found.leaf.chain);
+
+        let situation = Situation { now: Timestamp::now(), settled: true, published: &[] };
+        let mut next = found.clone();
+        while let Some((_, stored)) = self.policy.plan(&next, &situation)? {
+            next = stored;
+        }
+        if next != found && !may_write {
+            return Err(Error::Foreign);
+        }
+        for ((name, content), (_, before)) in next.entries().into_iter().zip(found.entries()) {
+            if content != before {
+                self.write(name, content).map_err(Error::Io)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A temporary file is born with mode 0600, so a key is never readable by others.
+    fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+        file.write_all(content)?;
+        if Path::new(name).extension().is_some_and(|extension| extension == "crt") {
+            file.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        }
+        file.persist(self.path.join(name))?;
+        Ok(())
+    }
+}

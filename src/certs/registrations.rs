@@ -1,0 +1,195 @@
+//! Our entries in the webhook configurations, of which we only ever write `caBundle`.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use gatewright_runtime::Source;
+use gatewright_runtime::admin::Hold;
+use gatewright_runtime::cache::{Cache, Changes, Objects, Watch};
+use gatewright_runtime::client::{describe, status_code, within};
+use gatewright_settings::webhook::CertificateSettings;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::admissionregistration::v1::{
+    MutatingWebhookConfiguration, ValidatingWebhookConfiguration, WebhookClientConfig,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
+use kube::{Api, Client};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::x509::{Certificate, verify};
+use super::{Error, Tls};
+
+pub(super) const FIELD_MANAGER: &str = "gatewright";
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The part that validating and mutating configurations share.
+#[derive(Deserialize)]
+struct Configuration {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    webhooks: Vec<Webhook>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Webhook {
+    client_config: WebhookClientConfig,
+}
+
+#[derive(PartialEq)]
+struct Entries {
+    version: String,
+    /// The position and `caBundle` of each webhook that calls our Service.
+    bundles: Vec<(usize, Vec<u8>)>,
+}
+
+impl Entries {
+    fn of(configuration: Configuration, host: &str) -> Self {
+        let ours = configuration.webhooks.into_iter().enumerate().filter_map(|(index, webhook)| {
+            let WebhookClientConfig { service, ca_bundle, .. } = webhook.client_config;
+            service
+                .is_some_and(|service| format!("{}.{}.svc", service.name, service.namespace) == host)
+                .then(|| (index, ca_bundle.unwrap_or_default().0))
+        });
+        Self { bundles: ours.collect(), version: configuration.metadata.resource_version.unwrap_or_default() }
+    }
+}
+
+struct Registration {
+    name: String,
+    api: Api<DynamicObject>,
+    cache: Cache<Objects<Entries>>,
+    changes: Changes,
+}
+
+pub struct Registrations {
+    all: Vec<Registration>,
+    host: String,
+    first_readiness: Option<Hold>,
+}
+
+impl Registrations {
+    /// Returns once every configuration has been read. `hold` is released by [`Self::report`].
+    pub async fn watch(client: &Client, settings: &CertificateSettings, hold: Hold) -> Self {
+        let host = settings.service_host().unwrap_or_default();
+        let mut all = Vec::new();
+        for (label, resource, names) in [
+            (
+                "validating-webhooks",
+                ApiResource::erase::<ValidatingWebhookConfiguration>(&()),
+                &settings.validating_webhooks,
+            ),
+            (
+                "mutating-webhooks",
+                ApiResource::erase::<MutatingWebhookConfiguration>(&()),
+                &settings.mutating_webhooks,
+            ),
+        ] {
+            for name in names {
+                let host = host.clone();
+                let source = Source::new(resource.clone()).named(name);
+                let cache = Watch::start(client, label, source, move |found| Some(Entries::of(found, &host)))
+                    .synced()
+                    .await;
+                if cache.named(name).is_none_or(|entries| entries.bundles.is_empty()) {
+                    tracing::warn!(
+                        kind = resource.kind,
+                        name,
+                        "no webhook of this configuration calls our Service yet"
+                    );
+                }
+                let api = Api::all_with(client.clone(), &resource);
+                all.push(Registration { name: name.clone(), api, changes: cache.changes(), cache });
+            }
+        }
+        Self { all, host, first_readiness: Some(hold) }
+    }
+
+    pub(super) async fn changed(&mut self) {
+        if self.all.is_empty() {
+            return std::future::pending().await;
+        }
+        futures::future::select_all(self.all.iter_mut().map(|it| Box::pin(it.changes.next()))).await;
+    }
+
+    pub(super) fn is_current(&self) -> bool {
+        self.all.iter().all(|registration| registration.cache.is_current())
+    }
+
+    /// The distinct `caBundle` values. A configuration that does not exist has none.
+    pub(super) fn bundles(&self) -> BTreeSet<Vec<u8>> {
+        let mut bundles = BTreeSet::new();
+        for entries in self.all.iter().filter_map(|it| it.cache.named(&it.name)) {
+            bundles.extend(entries.bundles.iter().map(|(_, bundle)| bundle.clone()));
+        }
+        bundles
+    }
+
+    pub(super) fn authorities(&self) -> Vec<Certificate> {
+        self.bundles().iter().flat_map(|bundle| Certificate::all(bundle)).collect()
+    }
+
+    /// Whether the API server would accept `chain` on every one of our webhooks.
+    pub(super) fn trust(&self, chain: &[u8]) -> bool {
+        self.bundles().iter().all(|bundle| verify(chain, bundle, &self.host).is_ok())
+    }
+
+    /// Readiness is granted once and never taken back: a later fault is shared by every replica,
+    /// and withdrawing them all would only add an outage.
+    pub(super) fn report(&mut self, tls: &Tls) {
+        let trusted = tls.pair().is_some_and(|pair| self.trust(&pair.chain));
+        tls.metrics.bundle_current.set(trusted.into());
+        if trusted {
+            self.first_readiness = None;
+        }
+    }
+
+    /// Sets each `caBundle` that differs from `wanted`.
+    pub(super) async fn publish(&self, wanted: &[u8]) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for registration in &self.all {
+            outcome = outcome.and(registration.publish(wanted).await);
+        }
+        outcome
+    }
+}
+
+impl Registration {
+    async fn publish(&self, wanted: &[u8]) -> Result<(), Error> {
+        let Some(entries) = self.cache.named(&self.name) else { return Ok(()) };
+        let stale = entries.bundles.iter().filter(|(_, bundle)| bundle != wanted);
+        let mut operations: Vec<_> = stale
+            .map(|(index, _)| {
+                let path = format!("/webhooks/{index}/clientConfig/caBundle");
+                json!({"op": "add", "path": path, "value": ByteString(wanted.to_vec())})
+            })
+            .collect();
+        if operations.is_empty() {
+            return Ok(());
+        }
+        // The positions hold only for the version that was read.
+        operations
+            .push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": entries.version}));
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+        let write = async {
+            let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
+            self.api.patch(&self.name, &params, &Patch::<()>::Json(patch)).await
+        };
+        if won(within(CALL_TIMEOUT, write).await, || format!("the caBundle of {}", self.name))? {
+            tracing::info!(configuration = self.name, "wrote caBundle");
+        }
+        Ok(())
+    }
+}
+
+/// Whether a conditional write went through. Losing to another writer is no error: the watch
+/// brings what they wrote.
+pub(super) fn won<T>(write: kube::Result<T>, what: impl Fn() -> String) -> Result<bool, Error> {
+    match write {
+        Ok(_) => Ok(true),
+        Err(error) if status_code(&error) == Some(409) => Ok(false),
+        Err(error) => Err(Error::Cluster(format!("cannot write {}: {}", what(), describe(&error)))),
+    }
+}

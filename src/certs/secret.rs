@@ -1,0 +1,158 @@
+//! Certificates of our own making, kept in one Secret that every replica follows and may advance.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_runtime::Source;
+use gatewright_runtime::cache::{Cache, Key, Objects, Watch};
+use gatewright_runtime::client::{describe, within};
+use gatewright_settings::webhook::CertificateSettings;
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ObjectMeta, PostParams};
+use kube::{Api, Client};
+
+use super::metrics::Failures;
+use super::registrations::{CALL_TIMEOUT, FIELD_MANAGER, Registrations, won};
+use super::rotation::{Policy, Situation, Stored};
+use super::steady::Steady;
+use super::x509::Certificate;
+use super::{Error, Tls};
+
+const CHECK_EVERY: Duration = Duration::from_millis(500);
+/// Bounds the rate of writes if something else keeps undoing them.
+const PAUSE: Duration = Duration::from_millis(50);
+
+struct Keeper {
+    key: Key,
+    api: Api<Secret>,
+    cache: Cache<Objects<Secret>>,
+    registrations: Registrations,
+    tls: Arc<Tls>,
+    policy: Policy,
+    propagation_delay: Duration,
+    /// What the Secret last held that was fit to serve.
+    last_good: Stored,
+    published_bundle: Steady<Vec<u8>>,
+    published_state: Steady<Stored>,
+}
+
+fn contents(secret: &Secret) -> Stored {
+    Stored::read(|name| {
+        secret.data.as_ref().and_then(|data| data.get(name)).map(|it| it.0.clone()).unwrap_or_default()
+    })
+}
+
+/// Runs for as long as the process does.
+pub async fn keep(
+    client: Client,
+    key: Key,
+    settings: &CertificateSettings,
+    registrations: Registrations,
+    tls: Arc<Tls>,
+) {
+    let source = Source::of::<Secret>().namespace(&key.namespace).named(&key.name);
+    let cache = Watch::start(&client, "certificate-secret", source, Some).synced().await;
+    let mut changes = cache.changes();
+    let mut failures = Failures::new(&tls.metrics);
+    let mut keeper = Keeper {
+        api: Api::namespaced(client, &key.namespace),
+        key,
+        cache,
+        registrations,
+        tls,
+        policy: Policy::new(settings.service_host().into_iter().collect(), settings),
+        propagation_delay: settings.propagation_delay,
+        last_good: Stored::default(),
+        published_bundle: Steady::new(),
+        published_state: Steady::new(),
+    };
+    loop {
+        failures.note(keeper.pass().await);
+        keeper.registrations.report(&keeper.tls);
+        tokio::time::sleep(PAUSE).await;
+        tokio::select! {
+            _ = changes.next() => {}
+            () = keeper.registrations.changed() => {}
+            () = tokio::time::sleep(CHECK_EVERY) => {}
+        }
+    }
+}
+
+impl Keeper {
+    async fn pass(&mut self) -> Result<(), Error> {
+        let now = Timestamp::now();
+        let secret = self.cache.get(&self.key);
+        // A deleted Secret comes back without its CA key. That replaces every key it held, as
+        // whoever deleted it may have meant, but by an ordinary rotation, so that no call fails.
+        let stored = secret
+            .as_deref()
+            .map_or_else(|| Stored { ca_key: Vec::new(), ..self.last_good.clone() }, contents);
+        let authorities = Certificate::all(&stored.bundle);
+        let is_good = secret.is_some() && self.policy.accepts(&stored.leaf, &authorities, now);
+
+        let is_current = self.cache.is_current() && self.registrations.is_current();
+        let is_published = self.registrations.bundles().iter().all(|bundle| *bundle == stored.bundle);
+        let counts = is_good && is_current && is_published;
+        let trusted_for = self.published_bundle.observe(counts.then(|| stored.bundle.clone()));
+        let settled = self.published_state.observe(counts.then(|| stored.clone())) >= self.propagation_delay;
+
+        if is_good {
+            // The leaf in use stays, while it can, until the API servers have had time to trust the next.
+            let can_wait = self.tls.pair().is_some_and(|pair| self.policy.accepts(&pair, &authorities, now));
+            if !can_wait || trusted_for >= self.propagation_delay / 2 {
+                self.tls.serve(&stored.leaf)?;
+            }
+            self.last_good = stored.clone();
+        }
+        if !self.cache.is_current() {
+            return Ok(());
+        }
+
+        let situation = Situation { now, settled, published: &self.registrations.authorities() };
+        let mut outcome = Ok(());
+        if let Some((step, next)) = self.policy.plan(&stored, &situation)? {
+            outcome = self.store(secret.as_deref(), &next).await.map(|written| {
+                if written {
+                    tracing::info!(secret = %self.key, ?step, "stored certificates");
+                }
+            });
+        }
+        if is_good && !is_published && self.still_holds(&stored.bundle).await? {
+            self.registrations.publish(&stored.bundle).await?;
+        }
+        outcome
+    }
+
+    /// Read live, since a replica whose watch lags would otherwise undo a newer `caBundle`.
+    async fn still_holds(&self, bundle: &[u8]) -> Result<bool, Error> {
+        match within(CALL_TIMEOUT, self.api.get_opt(&self.key.name)).await {
+            Ok(live) => Ok(live.is_some_and(|live| contents(&live).bundle == bundle)),
+            Err(error) => {
+                Err(Error::Cluster(format!("cannot read the Secret {}: {}", self.key, describe(&error))))
+            }
+        }
+    }
+
+    /// Creates the Secret, or replaces exactly the version that was read.
+    async fn store(&self, found: Option<&Secret>, next: &Stored) -> Result<bool, Error> {
+        let mut secret = found.cloned().unwrap_or_else(|| Secret {
+            metadata: ObjectMeta {
+                name: Some(self.key.name.clone()),
+                labels: Some([("app.kubernetes.io/managed-by".to_owned(), FIELD_MANAGER.to_owned())].into()),
+                ..ObjectMeta::default()
+            },
+            type_: Some("kubernetes.io/tls".to_owned()),
+            ..Secret::default()
+        });
+        let entries = next.entries().map(|(name, pem)| (name.to_owned(), ByteString(pem.to_vec())));
+        secret.data.get_or_insert_default().extend(entries);
+        let params = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PostParams::default() };
+        let write = match found {
+            Some(_) => within(CALL_TIMEOUT, self.api.replace(&self.key.name, &params, &secret)).await,
+            None => within(CALL_TIMEOUT, self.api.create(&params, &secret)).await,
+        };
+        won(write, || format!("the Secret {}", self.key))
+    }
+}
