@@ -39,13 +39,14 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let settings = Settings::load(args.config.as_deref())?;
     let injector = (settings.trust.injector(args.trust_bundle.as_deref())?)
         .context("there is no bundle to inject: give --trust-bundle, or --config with trust.bundle set")?;
+    let placement = settings.placement.placement();
     let input = Input::read(&args.file)?;
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     let (mut shown, mut refused) = (0, 0);
     for manifest in input.documents() {
         let manifest = manifest?;
         let Some((origin, mut pod)) = pod_in(&manifest) else { continue };
-        let Mutation { patch, findings } = injector.review(&pod.to_string());
+        let Mutation { mut patch, findings } = injector.review(&pod.to_string());
         let report = |path: &Path, text: &str| {
             let path = origin.steps().iter().chain(path.steps()).cloned().collect();
             let (line, column) = input.position(manifest.locate(&path).start);
@@ -61,13 +62,18 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             refused += 1;
             continue;
         }
+        json_patch::patch(&mut pod, &patch)?;
+        if let Some(placement) = &placement {
+            let hints = placement.review(&pod.to_string());
+            json_patch::patch(&mut pod, &hints)?;
+            patch.0.extend(hints.0);
+        }
         if patch.is_empty() && findings.is_empty() {
             let note = format!(
                 "note: unchanged, since it has no {WORKER} container, opts out or is injected already"
             );
             report(&Path::root(), &note);
         }
-        json_patch::patch(&mut pod, &patch)?;
         match args.output {
             Output::Yaml => write!(out, "{}{}", if shown == 0 { "" } else { "---\n" }, to_yaml(&pod))?,
             Output::Json => writeln!(out, "{pod:#}")?,

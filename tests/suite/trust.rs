@@ -1,5 +1,6 @@
 //! Transport trust, from the bundle reader to a rotation in a real cluster.
 
+mod admission;
 mod bundle;
 mod commands;
 mod conflicts;
@@ -9,6 +10,7 @@ mod plan;
 mod properties;
 mod reference;
 mod settings;
+mod upkeep;
 
 use std::path::PathBuf;
 

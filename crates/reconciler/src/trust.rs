@@ -20,8 +20,6 @@ use prometheus_client::registry::Registry;
 use self::pods::PinnedPods;
 use crate::{Context, Controller, controller};
 
-/// A tenant can make a pod pin any bundle, so adopting them must not be able to fill our namespace.
-const ADOPTION_LIMIT: usize = 64;
 /// No watch tells us when a pod that has lost our label is gone.
 const UNLABELLED_RECHECK: Duration = Duration::from_mins(1);
 
@@ -165,22 +163,22 @@ impl Keeper {
         Ok(claims)
     }
 
-    /// Takes pinned bundles that the archive has lost, as after a reinstall, from a namespace's intact copy.
+    /// Takes a pinned bundle that the archive has lost, as after a reinstall, from a namespace's intact copy.
     async fn adopt(
         &mut self,
         target: &Target,
         copies: &Copies,
         needs: &BTreeMap<Fingerprint, Need>,
     ) -> anyhow::Result<()> {
-        let unknown = needs.keys().filter(|pin| copies.holds(pin) && self.library.get(pin).is_none());
-        let unknown: Vec<_> = unknown.take(ADOPTION_LIMIT.saturating_sub(self.library.count())).collect();
-        if unknown.is_empty() {
+        let unknown = needs.keys().find(|pin| copies.holds(pin) && self.library.get(pin).is_none());
+        // One at a time: a larger library has every namespace planned again.
+        let Some(pin) = unknown.filter(|_| self.library.can_adopt()) else {
             return Ok(());
-        }
+        };
         let source = Source::of::<ConfigMap>().namespace(&target.namespace);
         if let Some(json) = source.get(&self.context.client, &target.name).await? {
             let stored: plan::ConfigMap = serde_json::from_str(&json)?;
-            for bundle in unknown.into_iter().filter_map(|pin| stored.bundle(pin)) {
+            if let Some(bundle) = stored.bundle(pin) {
                 self.library.add(&bundle);
             }
         }

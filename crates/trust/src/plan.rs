@@ -17,6 +17,12 @@ pub use self::archive::{ArchiveEntry, CURRENT_KEY, plan_archive};
 pub use self::demand::{Claim, Demand, Need};
 use crate::{Bundle, Fingerprint};
 
+/// Tenants choose how many keys there are, so events are made per kind of change and not per key.
+const MOST_NAMED: usize = 3;
+/// A tenant can make a pod pin any bundle, so adopting them must not fill our memory or our namespace.
+const ADOPTION_LIMIT: usize = 64;
+const ADOPTION_BYTES: usize = 4 << 20;
+
 /// The bundles that can be written: the configured one, and earlier ones.
 #[derive(Clone, Debug, Default)]
 pub struct Library {
@@ -34,6 +40,12 @@ impl Library {
 
     pub fn add(&mut self, bundle: &Bundle) {
         self.bundles.entry(bundle.fingerprint().clone()).or_insert_with(|| bundle.clone());
+    }
+
+    /// Whether there is room for a bundle that only a tenant's namespace still has.
+    pub fn can_adopt(&self) -> bool {
+        self.count() < ADOPTION_LIMIT
+            && self.bundles.values().map(|bundle| bundle.pem().len()).sum::<usize>() < ADOPTION_BYTES
     }
 
     pub fn get(&self, fingerprint: &Fingerprint) -> Option<&Bundle> {
@@ -116,8 +128,7 @@ pub fn plan_namespace(
     let uid = copies.map_or("", |copies| &copies.uid);
     let mut plan = Plan::default();
     let mut data = Map::new();
-    let mut decisions = Vec::new();
-    let mut lost = Vec::new();
+    let (mut placed, mut repaired, mut retired, mut lost) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for (pin, _) in needs.iter().filter(|(_, need)| **need == Need::Present) {
         if copies.is_some_and(|copies| copies.holds(pin)) {
             continue;
@@ -127,38 +138,38 @@ pub fn plan_namespace(
             continue;
         };
         data.insert(pin.key(), bundle.pem().into());
-        decisions.push(if copies.is_some_and(|copies| copies.damaged.contains(pin)) {
-            Decision::warning(
-                target.clone(),
-                uid,
-                "TrustBundleRepaired",
-                format!("Restored the edited bundle {pin}"),
-            )
-        } else {
-            Decision::normal(
-                target.clone(),
-                uid,
-                "TrustBundlePlaced",
-                format!("Added bundle {pin}, which a pod pins"),
-            )
-        });
+        let was_edited = copies.is_some_and(|copies| copies.damaged.contains(pin));
+        if was_edited { &mut repaired } else { &mut placed }.push(pin.to_string());
     }
     for unused in copies.into_iter().flat_map(|copies| copies.unused(needs, library)) {
         data.insert(unused.key(), Value::Null);
-        let message = format!("Removed bundle {unused}, which no pod pins");
-        decisions.push(Decision::normal(target.clone(), uid, "TrustBundleRetired", message));
+        retired.push(unused.to_string());
     }
     if !lost.is_empty() {
         let message = format!(
             "Pods pin {}, which is neither configured nor archived, so their installer cannot run. \
              Recreate the pods that `gatewright trust status` marks as stale, or configure that bundle again",
-            listed(lost, 3)
+            listed(lost, MOST_NAMED)
         );
         plan.standing.push(Decision::warning(target.clone(), uid, "TrustBundleLost", message));
     }
     if !data.is_empty() {
         let write = upsert(target.clone(), copies.map(|copies| &*copies.version), json!({"data": data}));
-        plan.push(Step { writes: vec![write], decisions });
+        let changes = [
+            (placed, "TrustBundlePlaced", "Added, since a pod pins it"),
+            (repaired, "TrustBundleRepaired", "Restored, since it was edited"),
+            (retired, "TrustBundleRetired", "Removed, since no pod pins it"),
+        ];
+        let decisions =
+            changes.into_iter().filter(|(bundles, ..)| !bundles.is_empty()).map(|(bundles, reason, what)| {
+                Decision::normal(
+                    target.clone(),
+                    uid,
+                    reason,
+                    format!("{what}: {}", listed(bundles, MOST_NAMED)),
+                )
+            });
+        plan.push(Step { writes: vec![write], decisions: decisions.collect() });
     }
     plan
 }

@@ -73,3 +73,15 @@ fn inject_exits_1_for_a_refused_pod_and_2_without_a_bundle() {
     assert_eq!(unconfigured.code, Some(2));
     assert!(unconfigured.stderr.contains("--trust-bundle"), "{}", unconfigured.stderr);
 }
+
+#[test]
+fn inject_follows_the_webhooks_settings_file() {
+    let folder = gatewright_testkit::scratch();
+    let settings = json!({"trust": {"mountPath": "/nvcf/transport-tls"}, "placement": {"enabled": true}});
+    let path = folder.path().join("settings.yaml");
+    std::fs::write(&path, settings.to_string()).unwrap();
+    let pod =
+        yaml(&run_inject(&hardened_pod().to_string(), &["--config", path.to_str().unwrap()]).ok()).remove(0);
+    assert_eq!(pod["spec"]["containers"][1]["env"][0]["value"], "/nvcf/transport-tls/ca-certificates.crt");
+    assert_eq!(pod["spec"]["topologySpreadConstraints"][0]["topologyKey"], "topology.kubernetes.io/zone");
+}

@@ -47,7 +47,7 @@ fn each_pinned_bundle_gets_its_own_key() {
     let (data, reasons) =
         settle(&[(ROOT_A, Need::Present), (ROOT_B, Need::Present)], Value::Null, &rotated());
     assert_eq!(data, json!({key(ROOT_A): ROOT_A, key(ROOT_B): ROOT_B}));
-    assert_eq!(reasons, ["TrustBundlePlaced"; 2]);
+    assert_eq!(reasons, ["TrustBundlePlaced"]);
 }
 
 #[test]
@@ -153,4 +153,24 @@ fn demand_changes_with_the_first_and_the_last_pod() {
     assert_eq!(demand.needs("team"), [(fingerprint.clone(), Need::KeptIfThere)].into());
     assert!(demand.set("team", "two", None));
     assert!(demand.pins().next().is_none() && demand.namespaces().next().is_none());
+}
+
+#[test]
+fn many_stray_keys_make_one_event() {
+    let strays: Value = (0..500).map(|index| (format!("sha256-{index:064}.pem"), "stray")).collect();
+    assert_eq!(settle(&[], json!({"data": strays}), &rotated()), (json!({}), vec!["TrustBundleRetired"]));
+}
+
+#[test]
+fn tenants_cannot_fill_the_library() {
+    let root = |_| rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
+    for (padding, room) in [(0, 64), (1_000_000, 5)] {
+        let mut library = Library::default();
+        for pem in (0..70).map(root) {
+            if library.can_adopt() {
+                library.add(&bundle(&(pem + &" ".repeat(padding))));
+            }
+        }
+        assert_eq!(library.count(), room);
+    }
 }
