@@ -134,3 +134,7 @@ monitoring:
     enabled: false
     labels:
       grafana_dashboard: "1"
+
+# Lets `helm test` prove, by a server-side dry run, that the API server reaches the webhook.
+helmTest:
+  enabled: false

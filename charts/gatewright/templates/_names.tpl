@@ -1,7 +1,8 @@
 {{/* Short enough for the longest suffix on an object whose name must be a DNS label. */}}
 {{- define "gatewright.name" -}}
-{{- $fromRelease := contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) -}}
-{{- .Values.fullnameOverride | default $fromRelease | replace "." "-" | trunc 52 | trimSuffix "-" -}}
+{{- $isUsable := and (contains .Chart.Name .Release.Name) (regexMatch "^[a-z]" .Release.Name) -}}
+{{- $fromRelease := $isUsable | ternary .Release.Name (printf "%s-%s" .Chart.Name .Release.Name) -}}
+{{- .Values.fullnameOverride | default $fromRelease | replace "." "-" | trunc 52 | trimAll "-" -}}
 {{- end -}}
 
 {{- define "gatewright.reconcilerName" -}}
@@ -18,6 +19,11 @@
 {{- else if .Values.certificates.existingSecret }}existingSecret
 {{- else }}self
 {{- end -}}
+{{- end -}}
+
+{{/* Empty unless a reconciler runs and writes. */}}
+{{- define "gatewright.isReconciling" -}}
+{{- with .Values.reconciler }}{{ if and .enabled .replicas (not .dryRun) }}true{{ end }}{{ end -}}
 {{- end -}}
 
 {{- define "gatewright.image" -}}

@@ -1,4 +1,4 @@
-{{/* What the two Deployments share. Each takes (list $ COMPONENT), which is also its key in the values. */}}
+{{/* What the pods share. Each takes (list $ COMPONENT), which is also its key in the values. */}}
 
 {{/* Also takes the settings file's text, so that a change of it rolls the pods. */}}
 {{- define "gatewright.podMetadata" -}}
@@ -40,10 +40,9 @@ topologySpreadConstraints:
   {{- end }}
 {{- end -}}
 
-{{- define "gatewright.container" -}}
+{{- define "gatewright.runtime" -}}
 {{- $root := index . 0 -}}
 {{- $own := get $root.Values (index . 1) -}}
-name: {{ index . 1 }}
 image: {{ include "gatewright.image" $root | quote }}
 imagePullPolicy: {{ $root.Values.image.pullPolicy }}
 {{- with $own.extraEnv }}
@@ -56,6 +55,11 @@ securityContext:
   capabilities:
     drop: [ALL]
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end -}}
+
+{{- define "gatewright.container" -}}
+name: {{ index . 1 }}
+{{ include "gatewright.runtime" . }}
 readinessProbe:
   httpGet: {path: /readyz, port: admin}
   periodSeconds: 2

@@ -40,8 +40,8 @@
     {{- if not (contains "-----BEGIN CERTIFICATE-----" .bundle) -}}
       {{- fail "trust.bundle holds no PEM certificate: pass the file's content, as in --set-file trust.bundle=roots.pem" -}}
     {{- end -}}
-    {{- if or (not $.Values.reconciler.enabled) $.Values.reconciler.dryRun -}}
-      {{- fail "trust.bundle needs reconciler.enabled without reconciler.dryRun: injected pods wait for the ConfigMap that the reconciler creates" -}}
+    {{- if not (include "gatewright.isReconciling" $) -}}
+      {{- fail "trust.bundle needs reconciler.enabled, with a replica and without reconciler.dryRun: injected pods wait for the ConfigMap that the reconciler creates" -}}
     {{- end -}}
   {{- else if or .fingerprint .namespaceSelector -}}
     {{- fail "trust.fingerprint and trust.namespaceSelector need trust.bundle" -}}

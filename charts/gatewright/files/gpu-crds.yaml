@@ -1,0 +1,249 @@
+# Written by scripts/generate from `gatewright crds gpu`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpudevices.gpu.gatewright.dev
+spec:
+  group: gpu.gatewright.dev
+  names:
+    categories:
+    - gpu
+    kind: GPUDevice
+    listKind: GPUDeviceList
+    plural: gpudevices
+    shortNames:
+    - gpudev
+    singular: gpudevice
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.index
+      name: Index
+      type: integer
+    - jsonPath: .status.hardware.pci.device
+      name: Device
+      type: string
+    - jsonPath: .status.hardware.product
+      name: Product
+      type: string
+    - jsonPath: .status.hardware.memoryMiB
+      name: MiB
+      type: integer
+    - jsonPath: .status.managed
+      name: Managed
+      type: boolean
+    - jsonPath: .status.approved
+      name: Approved
+      type: boolean
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One NVIDIA GPU of a node.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              approved:
+                description: >-
+                  Approves this GPU in the mode Manual. It is withdrawn when the node's set of
+                  GPUs changes.
+                type: boolean
+            type: object
+          status:
+            properties:
+              approved:
+                description: Whether the node is managed and the approval mode accepts this GPU.
+                type: boolean
+              hardware:
+                description: >-
+                  Product, memory and MIG support are known only where all of a node's GPUs are
+                  of one model.
+                properties:
+                  memoryMiB:
+                    minimum: 0
+                    type: integer
+                  migCapable:
+                    type: boolean
+                  pci:
+                    description: The PCI ids of a GPU, each as four hexadecimal digits.
+                    properties:
+                      class:
+                        type: string
+                      device:
+                        type: string
+                      vendor:
+                        type: string
+                    type: object
+                  product:
+                    type: string
+                type: object
+              index:
+                description: >-
+                  The position among the node's GPUs, in PCI address order. It names a slot, not
+                  a board.
+                minimum: 0
+                type: integer
+              managed:
+                type: boolean
+              nodeName:
+                type: string
+            type: object
+        type: object
+    selectableFields:
+    - jsonPath: .status.nodeName
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gpunodestates.gpu.gatewright.dev
+spec:
+  group: gpu.gatewright.dev
+  names:
+    categories:
+    - gpu
+    kind: GPUNodeState
+    listKind: GPUNodeStateList
+    plural: gpunodestates
+    singular: gpunodestate
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.gpuCount
+      name: GPUs
+      type: integer
+    - jsonPath: .status.product
+      name: Product
+      type: string
+    - jsonPath: .status.driverVersion
+      name: Driver
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="InventoryComplete")].status
+      name: Complete
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Approved")].status
+      name: Approved
+      type: string
+    - jsonPath: .status.clique
+      name: Clique
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The GPUs of the node of the same name.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              nodeName:
+                type: string
+            type: object
+          status:
+            properties:
+              clique:
+                description: The NVLink clique, as the cluster UUID, a dot and the clique id.
+                type: string
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              driverVersion:
+                type: string
+              gpuCount:
+                description: The length of that list.
+                minimum: 0
+                type: integer
+              gpus:
+                description: >-
+                  The GPUs of the last PCI list that was seen, in order. Absent until there has
+                  been one.
+                items:
+                  description: The PCI ids of a GPU, each as four hexadecimal digits.
+                  properties:
+                    class:
+                      type: string
+                    device:
+                      type: string
+                    vendor:
+                      type: string
+                  type: object
+                type: array
+              mig:
+                description: Totals for the whole node.
+                properties:
+                  capable:
+                    type: boolean
+                  strategy:
+                    enum:
+                    - None
+                    - Single
+                    - Mixed
+                    type: string
+                  types:
+                    items:
+                      properties:
+                        count:
+                          minimum: 0
+                          type: integer
+                        name:
+                          type: string
+                      required:
+                      - name
+                      - count
+                      type: object
+                    type: array
+                type: object
+              product:
+                description: The model, if all GPUs are of one.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
