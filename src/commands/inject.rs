@@ -1,10 +1,11 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use gatewright_offline::{Input, Manifest, to_yaml};
-use gatewright_policy::{Finding, Path, printable};
+use gatewright_policy::{Finding, Path, listed, printable, quoted};
 use gatewright_settings::Settings;
 use gatewright_trust::{Mutation, WORKER};
 use serde_json::{Value, json};
@@ -43,9 +44,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let input = Input::read(&args.file)?;
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
     let (mut shown, mut refused) = (0, 0);
+    let mut skipped = BTreeSet::new();
     for manifest in input.documents() {
         let manifest = manifest?;
-        let Some((origin, mut pod)) = pod_in(&manifest) else { continue };
+        let Some((origin, mut pod)) = pod_in(&manifest) else {
+            skipped.insert(quoted(manifest.kind_name()));
+            continue;
+        };
         let Mutation { mut patch, findings } = injector.review(&pod.to_string());
         let report = |path: &Path, text: &str| {
             let path = origin.steps().iter().chain(path.steps()).cloned().collect();
@@ -82,7 +87,8 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         shown += 1;
     }
     out.flush()?;
-    ensure!(shown + refused > 0, "{} holds no Pod, and no workload with a pod template", input.name());
+    let found = if skipped.is_empty() { String::new() } else { format!(", only {}", listed(skipped, 5)) };
+    ensure!(shown + refused > 0, "{} holds no Pod and no workload with a pod template{found}", input.name());
     Ok(if refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 

@@ -34,7 +34,7 @@ fn create_in(namespace: &str, kind: &str, spec: &Value) {
         .ok();
 }
 
-fn opted_out(mut pod: Value) -> Value {
+pub fn opted_out(mut pod: Value) -> Value {
     pod["metadata"]["annotations"] = json!({"gatewright.dev/inject-trust": "false"});
     pod
 }

@@ -57,7 +57,11 @@ fn inject_shows_a_workloads_pod_and_skips_other_kinds() {
 
     let nothing = run_inject(&service.to_string(), &[]);
     assert_eq!(nothing.code, Some(2));
-    assert!(nothing.stderr.contains("holds no Pod"), "{}", nothing.stderr);
+    assert!(
+        nothing.stderr.contains(r#"holds no Pod and no workload with a pod template, only "Service""#),
+        "{}",
+        nothing.stderr
+    );
 }
 
 #[test]

@@ -8,8 +8,8 @@ use gatewright_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::admission::{RUNNING, pods_in};
-use super::{BUNDLE_AB, PIN_A, PIN_AB, ROOT_A, ROOT_B, installer_of, key, named, nvca_pod, plain_pod};
+use super::admission::{RUNNING, opted_out, pods_in};
+use super::{BUNDLE_AB, PIN_A, PIN_AB, PIN_B, ROOT_A, ROOT_B, installer_of, key, named, nvca_pod, plain_pod};
 
 const CONFIG_MAP: &str = "nvcf-transport-trust-bundle";
 
@@ -108,6 +108,40 @@ fn a_config_map_that_cannot_be_written_is_reported_and_stops_no_other() {
     RUNNING.cluster.config_maps("frozen").delete(CONFIG_MAP).ok();
     for namespace in ["thawed", "frozen"] {
         wait_for_data(&RUNNING.cluster.config_maps(namespace), CONFIG_MAP, &json!({key(ROOT_A): ROOT_A}));
+    }
+}
+
+#[test]
+fn status_shows_every_kind_of_worker_and_trusts_no_forged_record() {
+    let pods = pods_in("listed");
+    pods.create(&pod_named("theirs", nvca_pod(PIN_B))).ok();
+    pods.create(&pod_named("out", opted_out(plain_pod()))).ok();
+    pods.create(&pod_named("missed", opted_out(plain_pod()))).ok();
+    pods.merge("missed", &json!({"metadata": {"annotations": null}})).ok();
+    wait_for_data(
+        &RUNNING.cluster.config_maps(NAMESPACE),
+        "gatewright-trust",
+        &json!({"fingerprint": PIN_A}),
+    );
+    let metadata = json!({"name": "forged", "labels": {"gatewright.dev/trust": "current"}});
+    RUNNING
+        .cluster
+        .config_maps("listed")
+        .create(&json!({"metadata": metadata, "data": {"fingerprint": PIN_B}}))
+        .ok();
+
+    let ambiguous = RUNNING.cluster.gatewright(&["trust", "status"]).run().failed();
+    assert!(
+        ambiguous.contains("(gatewright-system, listed); name Gatewright's with --namespace"),
+        "{ambiguous}"
+    );
+    let text = RUNNING.cluster.gatewright(&["trust", "status", "--namespace", NAMESPACE]).run().ok();
+    for (pod, heading) in [
+        ("listed/theirs (injected by NVCA)", &*format!("{PIN_B} stale")),
+        ("listed/missed", "not injected"),
+        ("listed/out", "opted out"),
+    ] {
+        assert!(text.split("\n\n").any(|group| group.starts_with(heading) && group.contains(pod)), "{text}");
     }
 }
 
