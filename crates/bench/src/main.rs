@@ -4,6 +4,7 @@ mod cluster;
 mod files;
 mod inventory;
 mod migration;
+mod review;
 mod trust;
 
 use clap::Parser;
@@ -11,6 +12,10 @@ use clap::Parser;
 /// Benchmarks of the webhook, the commands and the controllers
 #[derive(Parser)]
 enum Topic {
+    Review(review::Args),
+    Attached(review::attached::Args),
+    #[command(hide = true)]
+    Floor(review::floor::Args),
     Cluster(cluster::Args),
     Files(files::Args),
     Inventory(inventory::Args),
@@ -21,6 +26,9 @@ enum Topic {
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     match Topic::parse() {
+        Topic::Review(args) => review::run(&args).await,
+        Topic::Attached(args) => review::attached::run(&args).await,
+        Topic::Floor(args) => review::floor::run(&args).await,
         Topic::Cluster(args) => cluster::run(&args).await,
         Topic::Files(args) => files::run(&args).await,
         Topic::Inventory(args) => inventory::run(&args).await,

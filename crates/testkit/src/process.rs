@@ -11,13 +11,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::waiting::{eventually, eventually_within};
-use crate::{files, janitor};
+use crate::{costs, files, janitor};
 
 const LOG_LINES_ON_FAILURE: usize = 40;
 /// Longer than a webhook's whole drain.
 const EXIT_PATIENCE: Duration = Duration::from_mins(3);
-/// Linux reports CPU time in ticks of this length on every architecture that we run on.
-const TICK: Duration = Duration::from_millis(10);
 
 /// A running program, killed when this is dropped.
 #[must_use = "dropping it kills the process"]
@@ -117,23 +115,14 @@ impl Process {
         child.kill().and_then(|()| child.wait()).expect("the process is our child");
     }
 
-    fn proc_file(&self, name: &str) -> String {
-        files::read(Path::new(&format!("/proc/{}/{name}", self.pid())))
-    }
-
     /// The most resident memory that it has had, in bytes.
     pub fn peak_memory(&self) -> u64 {
-        let status = self.proc_file("status");
-        let field = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        field.and_then(|kibibytes| kibibytes.trim().parse::<u64>().ok()).expect("VmHWM") * 1024
+        costs::memory(self.pid(), "VmHWM").expect("the process is running")
     }
 
     /// User and system time so far.
     pub fn cpu_time(&self) -> Duration {
-        let stat = self.proc_file("stat");
-        let (_, after_name) = stat.rsplit_once(')').expect("the name is in parentheses");
-        let user_and_system = after_name.split_whitespace().skip(11).take(2);
-        TICK * user_and_system.map(|ticks| ticks.parse::<u32>().expect("a number of ticks")).sum()
+        costs::cpu_time(self.pid()).expect("the process is running")
     }
 
     /// Where a webhook serves reviews.

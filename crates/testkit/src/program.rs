@@ -62,7 +62,7 @@ pub(crate) fn built(name: &str) -> PathBuf {
 }
 
 /// A Kubernetes program, from `KUBEBUILDER_ASSETS`, `PATH` or where `scripts/tools` installs it.
-pub(crate) fn tool(name: &str) -> PathBuf {
+pub fn tool(name: &str) -> PathBuf {
     let folders = ["KUBEBUILDER_ASSETS", "PATH"].into_iter().filter_map(env::var_os);
     folders
         .flat_map(|list| env::split_paths(&list).collect::<Vec<_>>())

@@ -167,6 +167,7 @@ fn selectors_and_reboots_are_weighed_against_the_nodes() {
         (in_package(&json!({"version": "2"})), all_at_once),
         (in_package(&json!({"configMap": {"grub": "2"}})), all_at_once),
         (in_package(&json!({"configMap": {"motd": "2"}})), &[]),
+        (in_package(&json!({"configMap": {"motd": null}})), all_at_once),
         (merged(&in_package(&json!({"version": "2"})), &budget(3)), &[]),
         (json!({"spec": {"priority": 1}}), &[]),
     ] {

@@ -43,7 +43,9 @@ fn reboots(package: &Package<'_>, before: Option<&Package<'_>>) -> bool {
         return declares_reboot();
     }
     let updates: Vec<&str> = config_updates(before, package).collect();
-    !updates.is_empty() && due_interrupt(package, &updates).is_some_and(Interrupt::reboots)
+    // An edit that only removes keys counts too. It records no updates, so `interrupt` is due.
+    let is_edited = !updates.is_empty() || package.config_map.len() != before.config_map.len();
+    is_edited && due_interrupt(package, &updates).is_some_and(Interrupt::reboots)
 }
 
 pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts<'_>, report: &mut Report) {
