@@ -1,9 +1,160 @@
+mod text;
+
+use std::collections::BTreeMap;
+use std::io::Write as _;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-/// Show where the migration stands
-#[derive(clap::Args)]
-pub struct Args {}
+use gatewright_api::{GoDuration, Kind, Mode};
+use gatewright_migration::{AtRisk, Cluster, Options, Report, at_risk, forecast, plan};
+use gatewright_reconciler::migration::read_cluster;
+use gatewright_runtime::client::ClusterArgs;
+use gatewright_settings::Settings;
+use gatewright_write::Write;
+use jiff::Timestamp;
+use serde::Serialize;
 
-pub fn run(_args: &Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+/// Show where the migration stands, what it will write, and what it keeps from running again
+///
+/// It only reads, and needs neither the reconciler nor the NodeWright CRDs.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The reconciler's settings file, if it changes the operator or migration sections
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The reconciler's rollback window, as a Go duration [default: 24h]
+    #[arg(long, env = "LEGACY_CLEANUP_DELAY", value_name = "DURATION")]
+    legacy_cleanup_delay: Option<GoDuration>,
+    /// How to print the report
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    mode: Mode,
+    /// What shows the mode. None if no operator runs.
+    operator: Option<String>,
+    missing_crds: Vec<String>,
+    holds: BTreeMap<String, String>,
+    objects: Vec<ObjectStatus>,
+    rollback_window_seconds: u64,
+    /// What must happen before the pending writes are made.
+    pending_on: Vec<&'static str>,
+    pending_writes: Vec<PendingWrite>,
+    at_risk: Vec<AtRisk>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ObjectStatus {
+    kind: &'static str,
+    name: String,
+    step: &'static str,
+    needs_attention: bool,
+    message: String,
+    window_ends: Option<Timestamp>,
+}
+
+impl From<Report> for ObjectStatus {
+    fn from(report: Report) -> Self {
+        Self {
+            kind: report.subject.resource.kind,
+            name: report.subject.name,
+            step: report.state.name(),
+            needs_attention: report.state.needs_a_person(),
+            message: report.message,
+            window_ends: report.window_ends,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct PendingWrite {
+    verb: &'static str,
+    kind: &'static str,
+    namespace: String,
+    name: String,
+    paths: Vec<String>,
+}
+
+impl From<Write> for PendingWrite {
+    fn from(write: Write) -> Self {
+        let (verb, paths, target) = (write.verb(), write.paths(), write.target);
+        Self { verb, kind: target.resource.kind, namespace: target.namespace, name: target.name, paths }
+    }
+}
+
+impl Status {
+    fn of(cluster: Cluster, options: Options<'_>) -> Self {
+        let migration = plan(&cluster, Options { most_steps: 1, ..options });
+        let mut status = Self {
+            mode: cluster.mode(),
+            operator: cluster.operator.as_ref().map(|sighting| sighting.evidence.clone()),
+            missing_crds: Kind::ALL
+                .into_iter()
+                .filter(|kind| !cluster.serves(*kind))
+                .map(Kind::crd_name)
+                .collect(),
+            holds: migration.holds,
+            objects: migration.reports.into_iter().map(ObjectStatus::from).collect(),
+            rollback_window_seconds: options.cleanup_delay.as_secs(),
+            pending_on: Vec::new(),
+            pending_writes: Vec::new(),
+            at_risk: at_risk(&cluster),
+        };
+        let cluster = if migration.plan.steps.is_empty() { status.suppose_ready(cluster) } else { cluster };
+        forecast(cluster, options, |step| {
+            status.pending_writes.extend(step.writes.into_iter().map(PendingWrite::from))
+        });
+        status
+    }
+
+    /// Users want to see the writes before they take the two steps that set them off.
+    fn suppose_ready(&mut self, mut cluster: Cluster) -> Cluster {
+        if cluster.operator.take_if(|sighting| sighting.mode == Mode::Old).is_some() {
+            self.pending_on.push("the old operator is stopped");
+        }
+        let missing: Vec<_> =
+            [Kind::NodeWright, Kind::Policy].into_iter().filter(|kind| !cluster.serves(*kind)).collect();
+        if !missing.is_empty() {
+            self.pending_on.push("the NodeWright CRDs are applied");
+        }
+        cluster.objects.extend(missing.into_iter().map(|kind| (kind, BTreeMap::new())));
+        cluster
+    }
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let settings = Settings::load(args.config.as_deref())?;
+    let cluster = gatewright_runtime::block_on(async {
+        read_cluster(&args.cluster.connect().await?, &settings.operator).await
+    })??;
+    let options = Options {
+        now: Timestamp::now(),
+        cleanup_delay: args.legacy_cleanup_delay.unwrap_or(settings.migration.legacy_cleanup_delay).to_std(),
+        operator_namespaces: &settings.operator.namespaces,
+        most_steps: usize::MAX,
+    };
+    let status = Status::of(cluster, options);
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    match args.output {
+        Format::Text => text::write(&status, &mut out)?,
+        Format::Json => {
+            serde_json::to_writer_pretty(&mut out, &status).map_err(std::io::Error::from)?;
+            writeln!(out)?;
+        }
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -45,7 +45,7 @@ states! {
     CopyingState Normal,
     MissingPolicy Warning,
     Refused Warning,
-    Creating Quiet,
+    Creating Normal,
     Syncing Quiet,
     Conflict Warning,
     CarryingOver Normal,

@@ -1,1 +1,139 @@
+//! The plan, played through in memory on a cluster that the old operator left.
 
+mod copying;
+mod ordering;
+mod parking;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gatewright_api::{Group, Kind, Mode};
+use gatewright_write::{Precondition, Resource, Step, Write};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cluster::resource;
+use crate::{Cluster, Migration, Object, Options, Report, Sighting, State, forecast, plan};
+
+const SETTLED: &str = include_str!("../../../tests/fixtures/legacy/settled.yaml");
+const GPU_02: &str = "gpu-02.rack-b.example.com";
+
+fn legacy(key: &str) -> String {
+    Group::Legacy.key(key)
+}
+
+fn current(key: &str) -> String {
+    Group::Current.key(key)
+}
+
+/// A node's state with one package at rest.
+fn state(package: &str, version: &str, stage: &str) -> String {
+    let entry = json!({"name": package, "version": version, "stage": stage, "state": "complete"});
+    json!({format!("{package}|{version}"): entry}).to_string()
+}
+
+#[derive(Clone)]
+struct World {
+    cluster: Cluster,
+    delay: Duration,
+    namespaces: Vec<String>,
+}
+
+impl World {
+    fn settled() -> Self {
+        fn decode<T: for<'de> Deserialize<'de>>(object: Value) -> Arc<T> {
+            Arc::new(serde_json::from_value(object).unwrap())
+        }
+        let mut cluster =
+            Cluster { objects: Kind::ALL.map(|kind| (kind, [].into())).into(), ..Cluster::default() };
+        for object in serde_saphyr::from_multiple::<Value>(SETTLED).unwrap() {
+            let [api_version, kind, name] =
+                [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
+                    .map(|it| it.as_str().unwrap().to_owned());
+            if let Some(kind) = Kind::of(&api_version, &kind) {
+                cluster.objects.entry(kind).or_default().insert(name, decode(object));
+            } else if kind == "Node" {
+                cluster.nodes.insert(name, decode(object));
+            } else if kind == "ConfigMap" {
+                cluster.config_maps.insert(("skyhook".into(), name), decode(object));
+            }
+        }
+        Self { cluster, delay: Duration::from_hours(24), namespaces: vec!["skyhook".into()] }
+    }
+
+    fn migrated() -> Self {
+        let mut world = Self::settled();
+        world.settle();
+        world
+    }
+
+    fn options(&self) -> Options<'_> {
+        let now = "2027-01-03T00:00:00Z".parse().unwrap();
+        Options {
+            now,
+            cleanup_delay: self.delay,
+            operator_namespaces: &self.namespaces,
+            most_steps: usize::MAX,
+        }
+    }
+
+    fn plan(&self) -> Migration {
+        plan(&self.cluster, self.options())
+    }
+
+    /// Makes every write, and checks that planning again yields nothing.
+    fn settle(&mut self) -> Vec<Step> {
+        let mut steps = Vec::new();
+        self.cluster = forecast(self.cluster.clone(), self.options(), |step| steps.push(step));
+        assert_eq!(self.plan().plan.steps, []);
+        steps
+    }
+
+    /// `None` stops the operator.
+    fn run(&mut self, operator: Option<Mode>) {
+        self.cluster.operator = operator.map(|mode| Sighting { mode, evidence: String::new() });
+        self.settle();
+    }
+
+    fn patch(&mut self, resource: Resource, name: &str, body: Value) {
+        let namespace = if resource == Resource::CONFIG_MAP { "skyhook" } else { "" };
+        self.cluster.apply(&Write::patch(
+            resource.within(namespace, name),
+            Precondition::Version(String::new()),
+            body,
+        ));
+    }
+
+    fn edit(&mut self, kind: Kind, name: &str, body: Value) {
+        self.patch(resource(kind), name, body);
+    }
+
+    fn annotate(&mut self, resource: Resource, name: &str, key: &str, value: Option<&str>) {
+        self.patch(resource, name, json!({"metadata": {"annotations": {key: value}}}));
+    }
+
+    /// Removes an object, and its ConfigMaps as the garbage collector would.
+    fn remove(&mut self, kind: Kind, name: &str) {
+        self.cluster.objects.get_mut(&kind).unwrap().remove(name);
+        self.cluster.config_maps.retain(|_, it| {
+            !it.metadata.owner_references.iter().any(|owner| owner.kind == kind.name() && owner.name == name)
+        });
+    }
+
+    fn on_node(&self, node: &str, key: &str) -> Option<&str> {
+        let metadata = &self.cluster.nodes[node].metadata;
+        metadata.annotation(key).or(metadata.labels.get(key).map(String::as_str))
+    }
+
+    fn target(&self, name: &str) -> &Object {
+        self.cluster.find(Kind::NodeWright, name).unwrap()
+    }
+
+    fn report(&self, name: &str) -> Report {
+        self.plan().reports.into_iter().find(|report| report.name == name).unwrap()
+    }
+
+    fn state_of(&self, name: &str) -> State {
+        self.report(name).state
+    }
+}

@@ -1,5 +1,128 @@
 //! The migration's controller, and the reads that it shares with the webhook and `gatewright status`.
+//!
+//! Caches only tell whether there is anything to write. Each write is tied to its own object's
+//! version, but also rests on other objects, and those are read live before it is planned.
 
+mod caches;
+mod gauges;
+mod live;
 mod operator_watch;
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use gatewright_api::Kind;
+use gatewright_migration::{Cluster, Migration, Options, forecast, plan};
+use gatewright_write::{Plan, Step, Target, Write};
+use jiff::Timestamp;
+use prometheus_client::registry::Registry;
+use tokio::time::{Instant, sleep_until};
+
+use crate::{Context, Controller, controller};
+use caches::Caches;
+use gauges::Gauges;
+pub use live::read_cluster;
 pub use operator_watch::OperatorWatch;
+
+/// Thousands of nodes are written in about this many passes, each after a fresh look at the operator.
+const PASSES_OVER_NODES: usize = 8;
+const LEAST_STEPS: usize = 200;
+/// A busy operator changes something all the time. Plans that write nothing rest this many times
+/// their own length, up to a limit.
+const REST_FACTOR: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(1);
+
+struct Migrator {
+    context: Context,
+    caches: Caches,
+    gauges: Gauges,
+    rests_until: Instant,
+}
+
+pub fn start(context: Context, registry: &mut Registry) -> impl Future<Output = ()> + Send + use<> {
+    let gauges = Gauges::register(registry);
+    async move {
+        let caches = Caches::start(&context.client, &context.settings.operator).await;
+        controller::run(context.clone(), Migrator { context, caches, gauges, rests_until: Instant::now() })
+            .await;
+    }
+}
+
+impl Migrator {
+    fn options(&self, cluster: &Cluster) -> Options<'_> {
+        Options {
+            now: Timestamp::now(),
+            cleanup_delay: self.context.settings.migration.legacy_cleanup_delay.to_std(),
+            operator_namespaces: &self.context.settings.operator.namespaces,
+            most_steps: LEAST_STEPS
+                .max((cluster.nodes.len() + cluster.config_maps.len()) / PASSES_OVER_NODES),
+        }
+    }
+
+    /// Plans on what is live now, as far as the writes need it.
+    async fn confirm(&self, mut cluster: Cluster, decides: bool) -> anyhow::Result<Migration> {
+        let client = &self.context.client;
+        live::read_objects(client, &self.context.settings.operator, &mut cluster).await?;
+        if !decides {
+            let migration = plan(&cluster, self.options(&cluster));
+            if !decides_on_nodes(&migration) {
+                return Ok(migration);
+            }
+        }
+        live::read_nodes_and_config_maps(client, &mut cluster).await?;
+        Ok(plan(&cluster, self.options(&cluster)))
+    }
+
+    /// A dry run changes nothing, so it would never get past the first pass. One step per object
+    /// has each write logged once.
+    fn rehearse(&self, cluster: Cluster) -> Vec<Step> {
+        let mut writes = BTreeMap::<Target, Vec<Write>>::new();
+        let options = self.options(&cluster);
+        forecast(cluster, options, |step| {
+            for write in step.writes {
+                writes.entry(write.target.clone()).or_default().push(write);
+            }
+        });
+        writes.into_values().map(Step::of).collect()
+    }
+}
+
+/// A write to one of the four kinds, such as a release, rests on every node and ConfigMap.
+fn decides_on_nodes(migration: &Migration) -> bool {
+    migration
+        .plan
+        .writes()
+        .any(|write| Kind::of(write.target.resource.api_version, write.target.resource.kind).is_some())
+}
+
+impl Controller for Migrator {
+    type Key = &'static str;
+    const NAME: &'static str = "migration";
+
+    async fn changed(&mut self) -> Vec<Self::Key> {
+        sleep_until(self.rests_until).await;
+        self.caches.changed().await;
+        vec!["cluster"]
+    }
+
+    async fn plan(&mut self, _: &Self::Key) -> anyhow::Result<Plan> {
+        let started = Instant::now();
+        let cluster = self.caches.snapshot();
+        let mut migration = plan(&cluster, self.options(&cluster));
+        self.gauges.set(cluster.mode(), &migration);
+        let is_idle = migration.plan.steps.is_empty();
+        if self.context.writer.is_dry_run {
+            migration.plan.steps = self.rehearse(cluster);
+        } else if !is_idle {
+            let decides = decides_on_nodes(&migration);
+            drop(migration);
+            return Ok(self.confirm(cluster, decides).await?.plan);
+        }
+        self.rests_until = Instant::now() + LONGEST_REST.min(started.elapsed() * REST_FACTOR);
+        Ok(migration.plan)
+    }
+
+    fn cached_version(&self, target: &Target) -> Option<String> {
+        self.caches.version(target)
+    }
+}

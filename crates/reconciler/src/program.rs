@@ -91,6 +91,9 @@ impl Args {
         }
         let bundle = context.settings.trust.load_bundle(self.trust_bundle.as_deref())?;
         controllers.push(Box::pin(crate::trust::start(context.clone(), bundle, registry)));
+        if context.settings.migration.enabled {
+            controllers.push(Box::pin(crate::migration::start(context.clone(), registry)));
+        }
         if self.gpu_inventory {
             controllers.push(Box::pin(inventory::start(context.clone(), plugin, registry)));
         }

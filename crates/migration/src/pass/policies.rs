@@ -1,4 +1,4 @@
-//! Mirroring DeploymentPolicies, which have no state and so are never parked.
+//! Mirroring policies, which have no state and so are never parked.
 
 use gatewright_api::Kind;
 use gatewright_api::keys::ABANDON;

@@ -2,7 +2,8 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
-use gatewright_policy::{Finding, counted, listed};
+use gatewright_policy::{Finding, counted, listed, quoted};
+use gatewright_write::{Decision, Step};
 
 use super::{Pass, SHOWN};
 use crate::carry::carry_status;
@@ -90,14 +91,20 @@ impl<'a> Pass<'a> {
         let write = match (Mirror { kind: Kind::NodeWright, source }).create(parked_from_the_start(source)) {
             Ok(write) => write,
             Err(faults) => {
-                return (State::Refused, format!("{} {}", correct_or_abandon(subject.name), refusal(&faults)));
+                return (
+                    State::Refused,
+                    format!("{} {}", correct_or_abandon(subject.name), refusal(&faults)),
+                );
             }
         };
         if is_copying || self.lacks_shared_keys {
             return (State::CopyingState, COPYING.into());
         }
         self.await_policy(source).unwrap_or_else(|| {
-            self.write(Some(write), None, "Created", "Created parked from the Skyhook of the same name.");
+            let address = source.metadata.address(resource(Kind::Skyhook));
+            let decision =
+                Decision::normal(address, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
+            self.migration.plan.push(Step::from(write).reporting(decision));
             (
                 State::Creating,
                 format!(
@@ -110,7 +117,7 @@ impl<'a> Pass<'a> {
 
     fn await_policy(&self, object: &Object) -> Option<Wait> {
         let policy = object.spec["deploymentPolicy"].as_str().filter(|policy| !policy.is_empty())?;
-        let shown = gatewright_policy::quoted(policy);
+        let shown = quoted(policy);
         if self.pending_policies.contains(policy) {
             return Some((
                 State::Syncing,

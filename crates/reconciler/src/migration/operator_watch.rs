@@ -69,7 +69,7 @@ impl OperatorWatch {
     /// Cancelling the call loses nothing.
     pub async fn changed(&mut self) {
         if self.seen.changed().await.is_err() {
-            std::future::pending().await
+            std::future::pending::<()>().await;
         }
     }
 }
