@@ -32,7 +32,7 @@ async fn main() -> anyhow::Result<()> {
         Topic::Cluster(args) => cluster::run(&args).await,
         Topic::Files(args) => files::run(&args).await,
         Topic::Inventory(args) => inventory::run(&args).await,
-        Topic::Migration(args) => migration::run(&args).await,
+        Topic::Migration(args) => migration::run(&args),
         Topic::Trust(args) => trust::run(&args).await,
     }
 }
