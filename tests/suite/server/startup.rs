@@ -1,7 +1,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use gatewright_testkit::{gatewright, scratch};
+use gatewright_testkit::{gatewright, repository, scratch};
 use serde_json::json;
 
 use super::standalone::serve_in;
@@ -51,4 +51,26 @@ fn having_no_cluster_is_an_error_and_never_a_fallback() {
         assert!(error.contains(expected) && error.contains("--standalone"), "{error}");
     }
     assert!(!folder.path().join("certs").exists());
+}
+
+#[test]
+fn the_docs_name_every_setting_flag_and_metric_of_the_server() {
+    let page = |name: &str| fs::read_to_string(repository().join("docs").join(name)).unwrap();
+    let (settings, monitoring) = (page("settings.md"), page("monitoring.md"));
+    for section in ["server", "certificates", "admission", "tracing"] {
+        let error = serve_in(scratch().path(), &json!({section: {"?": 1}})).run().failed();
+        for name in error.split_once("Known here: ").unwrap().1.trim().split(", ") {
+            assert!(settings.contains(&format!("`{name}`")), "{section}.{name}");
+        }
+    }
+    let help = gatewright(&["serve", "--help"]).run().ok();
+    for flag in help.lines().filter_map(|line| line.split_whitespace().next()?.strip_prefix("--")) {
+        assert!(settings.contains(&format!("`--{flag}")), "--{flag}");
+    }
+    let server = super::standalone::Standalone::start(&json!({}));
+    for metric in
+        server.process.metrics().lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
+    {
+        assert!(monitoring.contains(&format!("| `{metric}")), "{metric}");
+    }
 }
