@@ -64,7 +64,10 @@ impl Folder {
             })
         });
         unreadable.map_or(Ok(()), Err)?;
-        let may_write = found == Stored::default() || is_ours(&found.bundle) || is_ours(&found.leaf.chain);
+        let certificates = [&found.bundle, &found.leaf.chain];
+        let may_write = found == Stored::default()
+            || certificates.iter().any(|pem| is_ours(pem))
+                && certificates.iter().all(|pem| pem.is_empty() || is_ours(pem));
 
         let situation = Situation { now: Timestamp::now(), settled: true, published: &[] };
         let mut next = found.clone();

@@ -79,11 +79,10 @@ pub(super) fn bundle_of(certificates: impl IntoIterator<Item = Certificate>, now
 pub(super) fn has_name(der: &[u8], wanted: impl Fn(&str) -> bool) -> bool {
     let Some(certificate) = parse(der) else { return false };
     let alternatives = certificate.subject_alternative_name().ok().flatten();
-    let dns_names =
-        alternatives
-            .iter()
-            .flat_map(|extension| &extension.value.general_names)
-            .filter_map(|name| if let GeneralName::DNSName(name) = name { Some(*name) } else { None });
+    let dns_names = alternatives
+        .iter()
+        .flat_map(|extension| &extension.value.general_names)
+        .filter_map(|name| if let GeneralName::DNSName(name) = name { Some(*name) } else { None });
     let common_names = certificate.subject().iter_common_name().filter_map(|name| name.as_str().ok());
     common_names.chain(dns_names).any(wanted)
 }

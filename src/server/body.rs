@@ -13,6 +13,9 @@ use crate::review::Refusal;
 
 /// The `uid` comes within a review's first hundred bytes.
 const PREFIX: usize = 4096;
+/// Each connection may hold this much without a claim on the budget. So most reviews never wait,
+/// and merely announcing a body claims nothing.
+const ALLOWANCE: usize = 64 << 10;
 /// How long a body may pause, or keep memory that another is waiting for, before it must give way.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// A body that keeps this pace, in bytes per [`PATIENCE`], is not taken for a stalled one.
@@ -71,18 +74,18 @@ impl Reader {
             if self.ended && self.buffer.is_empty() && self.received <= self.limit {
                 return Ok(Body { bytes: piece, _share: None });
             }
-            if self.received > self.buffer.capacity() || self.received > self.limit {
-                let grown =
-                    if self.received > self.limit { None } else { self.make_room(budget, &mut share).await };
-                if grown.is_none() {
+            if self.received > self.limit {
+                self.keep_prefix(&piece);
+                return Err(too_large);
+            } else if self.received <= ALLOWANCE {
+                self.buffer
+                    .reserve_exact(self.declared.unwrap_or(ALLOWANCE).min(ALLOWANCE) - self.buffer.len());
+            } else if self.received > self.buffer.capacity() {
+                let Some(lane) = self.make_room(budget, &mut share).await else {
                     self.keep_prefix(&piece);
-                    return Err(if self.received > self.limit {
-                        too_large
-                    } else {
-                        Unread::Refused(Refusal::Overloaded)
-                    });
-                }
-                holder = grown.map(|lane| (lane, Instant::now()));
+                    return Err(Unread::Refused(Refusal::Overloaded));
+                };
+                holder = Some((lane, Instant::now()));
             }
             self.buffer.extend_from_slice(&piece);
         }

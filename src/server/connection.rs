@@ -23,7 +23,7 @@ use super::socket::{Filtered, ReadAhead, ReadFilter};
 /// has to set a timer of its own.
 const TICK: Duration = Duration::from_millis(250);
 /// Bounds a request's headers, and each piece in which a body is handed over.
-const HTTP_BUFFER: usize = 64 << 10;
+const HTTP_BUFFER: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -59,7 +59,7 @@ impl Activity {
     }
 
     pub fn is_in_call(&self) -> bool {
-        self.phase.get() == Phase::Call
+        matches!(self.phase.get(), Phase::Headers | Phase::Call)
     }
 
     /// Lowest first: connections that never completed a call, then those that have waited longest.

@@ -53,6 +53,8 @@ impl ClusterArgs {
         config.connect_timeout = Some(CONNECT_TIMEOUT);
         config.read_timeout = Some(READ_TIMEOUT);
         config.write_timeout = Some(READ_TIMEOUT);
+        // Otherwise the time that a pooled connection lay idle would count against its next call.
+        config.reset_reader_on_write = true;
         config.default_retry = false;
         Client::try_from(config).map_err(|error| Error::Client(describe(&error)))
     }

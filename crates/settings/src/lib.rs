@@ -109,6 +109,7 @@ mod tests {
             ("server: {maxBufferedBytes: 1024}", "server.maxBufferedBytes: must be at least"),
             ("server: [1]", "server: "),
             ("certificates: {certFile: a}", "certificates.keyFile: "),
+            ("certificates: {caFile: a}", "certificates.caFile: "),
             ("certificates: {secret: a}", "certificates.service: "),
             ("certificates: {secret: A_, service: a, namespace: a}", "certificates.secret: "),
             ("certificates: {clientNames: [a]}", "certificates.clientCaFile: "),

@@ -166,6 +166,11 @@ impl CertificateSettings {
             "certificates.secret",
             "cannot be combined with certFile, keyFile or caFile",
         )?;
+        require(
+            self.ca_file.is_none() || self.names_webhooks(),
+            "certificates.caFile",
+            "has no effect without validatingWebhooks or mutatingWebhooks",
+        )?;
         for (setting, name) in
             [("certificates.service", &self.service), ("certificates.namespace", &self.namespace)]
         {

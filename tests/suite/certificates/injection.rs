@@ -1,4 +1,6 @@
-//! The `caBundle` when the certificate comes from files.
+//! Certificates from files, as the API server meets them.
+
+use std::fs;
 
 use gatewright_api::Group;
 use gatewright_testkit::{Cluster, Installation, eventually, scratch};
@@ -52,4 +54,32 @@ fn a_mounted_certificate_waits_for_its_injector_or_is_injected_with_overlap() {
     for replica in [&early, &late] {
         Endpoint::new(replica.address(), HOST, bundle.as_bytes()).try_review().unwrap().assert_allowed();
     }
+}
+
+#[test]
+fn the_api_server_is_admitted_by_its_client_certificate() {
+    let folder = scratch();
+    let file = |name: &str| folder.path().join(name);
+    Authority::new("clients").issue("kube-apiserver").mount(folder.path());
+    let user = json!({"name": format!("{HOST}:9443"), "user": {"client-certificate": file("tls.crt"), "client-key": file("tls.key")}});
+    fs::write(file("kubeconfig"), json!({"apiVersion": "v1", "kind": "Config", "users": [user]}).to_string())
+        .unwrap();
+    let version = "apiserver.config.k8s.io/v1";
+    let configuration = json!({"apiVersion": version, "kind": "WebhookAdmissionConfiguration", "kubeConfigFile": file("kubeconfig")});
+    let plugins = ["MutatingAdmissionWebhook", "ValidatingAdmissionWebhook"]
+        .map(|name| json!({"name": name, "configuration": configuration}));
+    let admission = json!({"apiVersion": version, "kind": "AdmissionConfiguration", "plugins": plugins});
+    fs::write(file("admission.yaml"), admission.to_string()).unwrap();
+
+    let cluster = Cluster::start_with(&[&format!(
+        "--admission-control-config-file={}",
+        file("admission.yaml").display()
+    )]);
+    cluster.install_crds(Group::Current);
+    let installation = Installation::new(&cluster, &json!({}));
+    let clients = json!({"clientCaFile": file("ca.crt"), "clientNames": ["kube-apiserver"]});
+    let webhook = installation.webhook_with(&json!({"certificates": clients})).spawn();
+    installation.serve(&webhook);
+    cluster.create(&policy()).ok();
+    assert!(super::endpoint_of(&cluster, &webhook).try_review().is_err());
 }

@@ -34,12 +34,12 @@ fn a_pooled_connection_outlives_the_listener_and_the_process_ends_with_it() {
 #[test]
 fn a_call_in_flight_is_finished_even_after_the_drain_timeout() {
     let server = Standalone::start(&json!({}));
-    let body = review(1000);
+    let body = review(200_000);
     let (mut busy, _idle) = (server.endpoint.connect(), server.endpoint.connect());
-    busy.send(head(PATH, body.len())).send(&body[..500]);
+    busy.send(head(PATH, body.len())).send(&body[..100_000]);
     wait_for_metric(&server.process, "gatewright_buffered_bytes", body.len().try_into().unwrap());
     server.process.signal("TERM");
     server.process.wait_for_log("no longer accepting");
-    busy.send(&body[500..]).receive().assert_allowed();
+    busy.send(&body[100_000..]).receive().assert_allowed();
     assert!(server.process.wait().success());
 }

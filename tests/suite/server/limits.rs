@@ -48,7 +48,7 @@ fn a_body_without_room_is_shed_with_a_denial_that_clients_retry() {
 fn a_stalled_body_gives_its_memory_to_one_that_is_waiting() {
     let server = Standalone::start(&json!({"server": {"bodyTimeout": "30s"}}));
     let mut stalled = server.endpoint.connect();
-    stalled.send(head(PATH, 32 << 20)).send(review(0));
+    stalled.send(head(PATH, 32 << 20)).send(review(100_000));
     wait_for_metric(&server.process, "gatewright_buffered_bytes", 32 << 20);
     server.endpoint.connect().post(&review(17 << 20)).assert_allowed();
     stalled.receive().assert_denied(429, "overloaded");
@@ -71,11 +71,11 @@ fn a_thousand_stalled_connections_and_fifty_huge_bodies_starve_nobody_and_fit_th
     let silent: Vec<_> = (0..400).map(|_| TcpStream::connect(endpoint.address).unwrap()).collect();
     let mut stalled: Vec<_> = (0..600).map(|_| endpoint.connect()).collect();
     for connection in &mut stalled[..400] {
-        connection.send(format!("POST {PATH} HTTP/1.1\r\nX-Padding: {}", "x".repeat(30_000)));
+        connection.send(format!("POST {PATH} HTTP/1.1\r\nX-Padding: {}", "x".repeat(20_000)));
     }
     eventually("all are open", || webhook.metric("gatewright_connections ").unwrap() >= 1000.0);
     for connection in &mut stalled[400..] {
-        connection.send(head(PATH, 200_000)).send(review(0));
+        connection.send(head(PATH, 200_000)).send(review(100_000));
     }
 
     let huge = review(30 << 20);

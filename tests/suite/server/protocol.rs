@@ -121,7 +121,7 @@ fn an_old_connection_is_retired_by_its_next_answer() {
 fn a_call_whose_caller_leaves_is_counted_and_frees_its_memory() {
     let server = Standalone::start(&json!({}));
     let mut connection = server.endpoint.connect();
-    connection.send(head(PATH, 1_000_000)).send(review(0));
+    connection.send(head(PATH, 1_000_000)).send(review(100_000));
     wait_for_metric(&server.process, "gatewright_buffered_bytes", 1_000_000);
     drop(connection);
     wait_for_metric(&server.process, "gatewright_reviews_abandoned_total", 1);

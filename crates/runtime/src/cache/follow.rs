@@ -39,6 +39,13 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
+/// Should the task ever end, its cache must not pass for current.
+impl<S: Store> Drop for Follower<S> {
+    fn drop(&mut self) {
+        self.set_current(false);
+    }
+}
+
 impl<S: Store> Follower<S> {
     pub async fn run(self) {
         let mut backoff = Backoff::new(FIRST_RETRY, SLOWEST_RETRY);
