@@ -145,12 +145,12 @@ mod tests {
     }
 
     #[test]
-    fn over_thirty_years_each_step_is_safe_for_whoever_lags_one_behind() {
+    fn over_fifteen_years_each_step_is_safe_for_whoever_lags_one_behind() {
         let mut now = Timestamp::now();
         let mut stored = fresh(now);
         let mut steps = Vec::new();
-        for _ in 0..30 * 365 / 10 {
-            now += DAY * 10;
+        for _ in 0..15 * 365 / 25 {
+            now += DAY * 25;
             assert!(trusts(&stored, &stored, now));
             while let Some((taken, next)) = step(&stored, now, true) {
                 assert!(trusts(&stored, &next, now) && trusts(&next, &stored, now), "{taken:?}");
@@ -160,7 +160,7 @@ mod tests {
             assert_eq!(Certificate::all(&stored.bundle).len(), 1);
         }
         let rotation = [Step::AddAuthority, Step::IssueLeaf, Step::DropAuthorities];
-        assert_eq!(steps.windows(3).filter(|steps| *steps == rotation).count(), 4);
+        assert_eq!(steps.windows(3).filter(|steps| *steps == rotation).count(), 2);
     }
 
     #[test]

@@ -47,6 +47,10 @@ pub(crate) fn decode<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Fault> {
         tree @ Value::Object(_) => tree,
         _ => return Err(Fault::NoSections),
     };
+    // serde would read a list as a section's settings in the order of their declaration.
+    for (section, value) in tree.as_object().into_iter().flatten() {
+        require(!value.is_array(), &printable(section), "expected `name: value` lines, not a list")?;
+    }
     loop {
         let error = match serde_path_to_error::deserialize(&tree) {
             Ok(settings) => return Ok(settings),
