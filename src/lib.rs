@@ -3,6 +3,7 @@
 pub mod certs;
 pub mod cli;
 mod commands;
+mod doctor;
 pub mod facts;
 pub mod review;
 pub mod server;

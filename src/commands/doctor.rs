@@ -1,9 +1,52 @@
+use std::io::Write;
 use std::process::ExitCode;
 
-/// Check an installation and say what to do about each fault
-#[derive(clap::Args)]
-pub struct Args {}
+use gatewright_runtime::block_on;
+use gatewright_runtime::client::ClusterArgs;
 
-pub fn run(_args: &Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use crate::doctor::{self, Status};
+
+/// Check an installation and say what to do about each fault
+///
+/// Looks at the webhook configurations, the certificate, the endpoints, the reconciler, the CRDs, the
+/// service accounts' rights and other webhooks on the same resources, and sends dry runs through the API
+/// server. It changes nothing. Exits with 1 on a fault, and with 2 if a check could not run.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The namespace that Gatewright is installed in [default: found by its labels]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// Only send the dry runs, which need no right but to create DeploymentPolicies
+    #[arg(long, conflicts_with = "namespace")]
+    dry_run_only: bool,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let report = block_on(async {
+        let client = args.cluster.connect().await?;
+        if args.dry_run_only {
+            Ok(doctor::examine_by_dry_run(&client).await)
+        } else {
+            doctor::examine(&client, args.namespace.as_deref()).await
+        }
+    })??;
+    match args.format {
+        Format::Text => write!(anstream::stdout(), "{report}")?,
+        Format::Json => writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
+    }
+    match (report.count(Status::Fault), report.count(Status::Unchecked)) {
+        (0, 0) => Ok(ExitCode::SUCCESS),
+        (0, _) => anyhow::bail!("not every check could run"),
+        _ => Ok(ExitCode::FAILURE),
+    }
 }
