@@ -75,7 +75,8 @@ pub struct Input {
     text: String,
     /// The encoding that a BOM announced.
     marked: Option<&'static Encoding>,
-    lossy: bool,
+    /// The bytes that were read, kept only if the text cannot reproduce them.
+    undecodable: Option<Vec<u8>>,
     positions: OnceLock<Vec<(usize, usize)>>,
 }
 
@@ -100,8 +101,9 @@ impl Input {
     /// Decodes as kubectl does: UTF-8 unless a BOM says UTF-16, with U+FFFD for what is neither.
     pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         let (text, _, lossy) = UTF_8.decode(bytes.as_ref());
+        let undecodable = lossy.then(|| bytes.as_ref().to_owned());
         let marked = Encoding::for_bom(bytes.as_ref()).map(|(encoding, _)| encoding);
-        Self { name: name.into(), text: text.into_owned(), marked, lossy, positions: OnceLock::new() }
+        Self { name: name.into(), text: text.into_owned(), marked, undecodable, positions: OnceLock::new() }
     }
 
     pub fn name(&self) -> &str {
@@ -114,11 +116,30 @@ impl Input {
 
     /// Where the first byte was that could not be decoded.
     pub fn first_undecodable(&self) -> Option<usize> {
-        self.lossy.then(|| self.text.find(char::REPLACEMENT_CHARACTER)).flatten()
+        self.undecodable.as_ref().and_then(|_| self.text.find(char::REPLACEMENT_CHARACTER))
     }
 
-    /// `text` in this input's encoding, with its BOM.
-    pub fn encode(&self, text: &str) -> Vec<u8> {
+    /// The same file with other text.
+    pub(crate) fn with_text(&self, text: String) -> Self {
+        Self {
+            name: self.name.clone(),
+            text,
+            marked: self.marked,
+            undecodable: None,
+            positions: OnceLock::new(),
+        }
+    }
+
+    pub(crate) fn has_bom(&self) -> bool {
+        self.marked.is_some()
+    }
+
+    /// The file's bytes, in its own encoding and with its BOM.
+    pub fn bytes(&self) -> Vec<u8> {
+        if let Some(bytes) = &self.undecodable {
+            return bytes.clone();
+        }
+        let text = self.text();
         let units = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
         match self.marked {
             None => text.into(),
@@ -144,7 +165,7 @@ impl Input {
 
     /// Every object, with lists flattened. A document that cannot be read does not hide the others.
     pub fn documents(&self) -> impl Iterator<Item = Result<Manifest, Unreadable>> {
-        read::documents(self)
+        read::documents(self).flat_map(read::objects)
     }
 
     /// Every object, or the first reason that one cannot be read.

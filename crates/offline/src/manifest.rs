@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use gatewright_api::Kind;
 use gatewright_policy::{Path, Step};
 use serde_json::Value;
 
@@ -16,8 +17,9 @@ pub struct Manifest {
 /// Mirrors a value's shape. What an alias or a merge key brought in is placed at its anchor.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
-    /// A scalar's text with its quotes, or a collection's first character.
+    /// A scalar's text with its quotes, a mapping's first key, or a list's first character.
     pub span: Range<usize>,
+    pub is_scalar: bool,
     pub items: Vec<Place>,
     pub fields: BTreeMap<String, Field>,
 }
@@ -39,6 +41,11 @@ impl Manifest {
         self.value["kind"].as_str().unwrap_or_default()
     }
 
+    /// `None` for anything but the four kinds that the webhook judges.
+    pub fn kind(&self) -> Option<Kind> {
+        Kind::of(self.api_version(), self.kind_name())
+    }
+
     pub fn name(&self) -> &str {
         self.value["metadata"]["name"].as_str().unwrap_or_default()
     }
@@ -46,22 +53,25 @@ impl Manifest {
     /// The text to point at for `path`: a scalar itself, otherwise its key. For a field that was not
     /// written, the nearest one above it that was.
     pub fn locate(&self, path: &Path) -> Range<usize> {
-        let (key, place, exact) = self.place.descend(path);
-        let is_scalar = place.items.is_empty() && place.fields.is_empty() && !place.span.is_empty();
-        match key {
-            Some(key) if !(exact && is_scalar) => key.clone(),
-            _ => place.start(),
-        }
-    }
-
-    /// Like [`Manifest::locate`], but the key even of a scalar.
-    pub fn locate_key(&self, path: &Path) -> Range<usize> {
-        let (key, place, _) = self.place.descend(path);
-        key.cloned().unwrap_or_else(|| place.start())
+        self.place.locate(path)
     }
 }
 
 impl Place {
+    pub fn locate(&self, path: &Path) -> Range<usize> {
+        let (key, place, exact) = self.descend(path);
+        match key {
+            Some(key) if !(exact && place.is_scalar && !place.span.is_empty()) => key.clone(),
+            _ => place.span.clone(),
+        }
+    }
+
+    /// Like [`Place::locate`], but the key even of a scalar.
+    pub fn locate_key(&self, path: &Path) -> Range<usize> {
+        let (key, place, _) = self.descend(path);
+        key.unwrap_or(&place.span).clone()
+    }
+
     /// The deepest place on `path` with its key, and whether that is the end of the path.
     fn descend(&self, path: &Path) -> (Option<&Range<usize>>, &Self, bool) {
         let (mut key, mut place) = (None, self);
@@ -76,11 +86,5 @@ impl Place {
             }
         }
         (key, place, true)
-    }
-
-    /// A mapping is shown by its first key, since a block mapping has no character of its own.
-    fn start(&self) -> Range<usize> {
-        let keys = self.fields.values().map(|field| &field.key).filter(|key| key.start >= self.span.start);
-        keys.min_by_key(|key| key.start).unwrap_or(&self.span).clone()
     }
 }

@@ -49,33 +49,33 @@ impl Fault {
     }
 }
 
+/// Each document as it was written, with lists still whole.
 pub(crate) fn documents(input: &Input) -> impl Iterator<Item = Result<Manifest, Unreadable>> {
     let text = input.text();
     let mut reader = Reader::new(text);
     let json = json_documents(text);
     let yaml = yaml_documents(text, json.last().map_or(0, |last| last.end));
     let ranges = json.into_iter().map(|range| (range, true)).chain(yaml.map(|range| (range, false)));
-    ranges.flat_map(move |(range, is_json)| {
-        let checked = if is_json { Ok(()) } else { check_yaml(text, &range) };
-        let mut objects = Vec::new();
-        match checked.and_then(|()| reader.document(range.clone())) {
-            Ok(document) => flatten(document, &mut objects),
-            Err(Fault { offset, reason, over_limit }) => {
+    ranges.map(move |(document, is_json)| {
+        let checked = if is_json { Ok(()) } else { check_yaml(text, &document) };
+        checked.and_then(|()| reader.document(document.clone())).map_err(
+            |Fault { offset, reason, over_limit }| {
                 let (line, column) = input.position(offset);
                 let (file, reason) = (input.name().to_owned(), printable(&reason));
-                objects.push(Err(Unreadable {
-                    file,
-                    line,
-                    column,
-                    offset,
-                    reason,
-                    over_limit,
-                    document: range,
-                }));
-            }
-        }
-        objects
+                Unreadable { file, line, column, offset, reason, over_limit, document }
+            },
+        )
     })
+}
+
+/// The objects in a document, with lists flattened.
+pub(crate) fn objects(document: Result<Manifest, Unreadable>) -> Vec<Result<Manifest, Unreadable>> {
+    let mut objects = Vec::new();
+    match document {
+        Ok(document) => flatten(document, &mut objects),
+        Err(unreadable) => objects.push(Err(unreadable)),
+    }
+    objects
 }
 
 /// The JSON objects that open the text. Whatever follows them is YAML.

@@ -37,7 +37,7 @@ fn an_encoding_is_read_and_written_back() {
     ];
     for bytes in encodings {
         assert_eq!(values(&bytes), [json!({"a": "é"})]);
-        assert_eq!(Input::new("test", &bytes).encode(text), bytes);
+        assert_eq!(Input::new("test", &bytes).bytes(), bytes);
     }
 }
 

@@ -138,6 +138,9 @@ impl<'a> Document<'a, '_> {
         let mut has_merged = false;
         while let Some(key) = self.node(depth + 1)? {
             let entry = self.node(depth + 1)?.unwrap_or_default();
+            if node.place.fields.is_empty() {
+                node.place.span = key.place.span.clone();
+            }
             node.hold(&key);
             node.hold(&entry);
             if key.is_merge_key {
@@ -222,7 +225,8 @@ fn scalar(text: &str, is_plain: bool, tag: Option<&Tag>, span: Range<usize>) -> 
     };
     let is_merge_key =
         text == "<<" && (is_plain && tag.is_none() || standard_tag.as_deref() == Some("merge"));
-    Ok(Node { value, weight: NODE_WEIGHT + text.len(), is_merge_key, ..Node::at(span) })
+    let place = Place { span, is_scalar: true, ..Place::default() };
+    Ok(Node { value, place, weight: NODE_WEIGHT + text.len(), height: 0, is_merge_key })
 }
 
 fn key_text(key: Value, offset: usize) -> Result<String, Fault> {

@@ -1,0 +1,20 @@
+//! One diagnostic as a workflow command, which GitHub Actions shows on the pull request's line.
+
+use std::io::{self, Write};
+
+use super::Entry;
+
+pub(super) fn write(out: &mut impl Write, entry: &Entry<'_>) -> io::Result<()> {
+    let (finding, (line, column), (end_line, end_column)) = (entry.finding(), entry.start, entry.end);
+    let file = escaped(entry.input.name()).replace(':', "%3A").replace(',', "%2C");
+    write!(out, "::{} file={file},line={line},col={column}", entry.level())?;
+    if end_line == line {
+        write!(out, ",endColumn={end_column}")?;
+    }
+    let message = escaped(&format!("{}\n{}", entry.headline(), finding.remedy));
+    writeln!(out, ",title={}::{message}", finding.rule.code)
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
