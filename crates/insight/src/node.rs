@@ -1,0 +1,94 @@
+//! The parts of a Node that decide what the operator would do there.
+
+use std::collections::BTreeMap;
+
+use gatewright_api::{Group, Spec, Toleration};
+use gatewright_gpu::NodeGpus;
+use gatewright_policy::Nodes;
+use serde::Deserialize;
+
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    metadata: Metadata,
+    spec: NodeSpec,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Metadata {
+    name: String,
+    labels: BTreeMap<String, String>,
+    annotations: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct NodeSpec {
+    taints: Vec<Taint>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Taint {
+    key: String,
+    value: String,
+    effect: String,
+}
+
+impl Node {
+    /// The label index that the rules and the budgets work on.
+    pub fn index(nodes: &[Self]) -> Nodes {
+        let mut index = Nodes::default();
+        for node in nodes {
+            index.insert(node.name(), &node.metadata.labels);
+        }
+        index
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.get(key).map(String::as_str)
+    }
+
+    pub(crate) fn gpus(&self) -> NodeGpus {
+        NodeGpus::from_metadata(|key| self.label(key), |key| self.annotation(key))
+    }
+
+    /// The key of a taint that keeps the operator off this node. It heeds every effect, even a preference.
+    pub(crate) fn untolerated(&self, spec: &Spec<'_>) -> Option<&str> {
+        let is_built_in = |taint: &Taint| {
+            let is_runtime_required = taint.value == "runtime-required"
+                && [Group::Current, Group::Legacy].iter().any(|group| taint.key == group.name());
+            taint.effect == "NoSchedule"
+                && (taint.key == CORDON || (is_runtime_required && spec.runtime_required == Some(true)))
+        };
+        let is_tolerated =
+            |taint: &Taint| spec.additional_tolerations.iter().any(|it| taint.is_tolerated_by(it));
+        self.spec
+            .taints
+            .iter()
+            .find(|taint| !is_built_in(taint) && !is_tolerated(taint))
+            .map(|taint| &*taint.key)
+    }
+}
+
+impl Taint {
+    fn is_tolerated_by(&self, Toleration { key, operator, value, effect, .. }: &Toleration<'_>) -> bool {
+        (effect.is_empty() || **effect == self.effect)
+            && (key.is_empty() || **key == self.key)
+            && match &**operator {
+                "" | "Equal" => **value == self.value,
+                other => other == "Exists",
+            }
+    }
+}
