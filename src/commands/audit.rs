@@ -1,9 +1,71 @@
+use std::io::{Write, stdout};
 use std::process::ExitCode;
 
-/// Run the rules over the objects stored in a cluster
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::Context;
+use gatewright_insight::audit::Audit;
+use gatewright_offline::to_yaml;
+use gatewright_runtime::Source;
+use gatewright_runtime::client::ClusterArgs;
+use k8s_openapi::api::core::v1::Pod;
 
-pub fn run(_args: &Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use crate::progress::Progress;
+use crate::stored;
+
+/// Run the rules over the objects in a cluster, and find LLM pods that were not injected
+///
+/// Only reads. Exits with 0 if there is no error, 1 if there is one, and 2 if it could not run.
+#[derive(clap::Args)]
+pub struct Args {
+    /// How to print the findings
+    #[arg(short, long, value_enum, default_value_t = Output::Table)]
+    output: Output,
+    /// Do not look at pods, for a cluster that does not use transport trust
+    #[arg(long)]
+    skip_pods: bool,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    #[value(alias = "text")]
+    Table,
+    Json,
+    #[value(alias = "policyreport")]
+    PolicyReport,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    let audit = gatewright_runtime::block_on(read(args))??;
+    let text = match args.output {
+        Output::Table => audit.to_string(),
+        Output::Json => format!("{:#}\n", audit.to_json()),
+        Output::PolicyReport => {
+            audit.to_policy_reports().iter().map(to_yaml).collect::<Vec<_>>().join("---\n")
+        }
+    };
+    stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::from(u8::from(audit.errors() > 0)))
+}
+
+async fn read(args: &Args) -> anyhow::Result<Audit> {
+    let client = args.cluster.connect().await?;
+    let nodes = stored::node_labels(&client).await?;
+    let (mut audit, progress) = (Audit::default(), Progress::new("Auditing objects and pods", None));
+    for kind in Audit::ORDER {
+        let add = |json: &str| {
+            progress.step();
+            audit.add_object(kind, json, nodes.as_ref());
+        };
+        Source::kind(kind).for_each(&client, add).await?;
+    }
+    if !args.skip_pods {
+        let add = |json: &str| {
+            progress.step();
+            audit.add_pod(json);
+        };
+        let pods = Source::of::<Pod>().fields(gatewright_trust::LIVE_PODS);
+        pods.for_each(&client, add).await.context("the audit is incomplete (--skip-pods leaves pods out)")?;
+    }
+    Ok(audit)
 }
