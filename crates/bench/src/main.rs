@@ -31,7 +31,7 @@ async fn main() -> anyhow::Result<()> {
         Topic::Floor(args) => review::floor::run(&args).await,
         Topic::Cluster(args) => cluster::run(&args),
         Topic::Files(args) => files::run(&args),
-        Topic::Inventory(args) => inventory::run(&args).await,
+        Topic::Inventory(args) => inventory::run(&args),
         Topic::Migration(args) => migration::run(&args),
         Topic::Trust(args) => trust::run(&args).await,
     }

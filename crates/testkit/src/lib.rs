@@ -12,6 +12,7 @@ pub mod costs;
 mod credentials;
 mod files;
 mod forwarder;
+pub mod gpus;
 mod installation;
 mod janitor;
 mod pod;
