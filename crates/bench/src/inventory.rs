@@ -1,4 +1,5 @@
-//! The GPU inventory at scale: converging, staying quiet, following a change, and `gatewright gpus`.
+//! The GPU inventory at scale: converging, staying quiet, following a change, `gatewright gpus`
+//! and the handover between replicas.
 
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let cluster = Cluster::start();
     let inventory = json!({"enabled": true, "deviceApproval": {"mode": "Automatic"}, "resyncPeriod": "10s"});
     let chart = Installation::new(&cluster, &json!({"inventory": inventory}));
+    time_nfd_arrival(&chart);
     add_nodes(&cluster, args.nodes.into());
 
     let start = Instant::now();
@@ -66,8 +68,31 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     eventually("the loss is recorded", || states.get(&node)["status"]["gpuCount"] == GPUS - 1);
     println!("a lost GPU was recorded in {:.2?}", start.elapsed());
     println!("peak memory: {} MB", reconciler.peak_memory() / 1_000_000);
+    time_handovers(&chart, reconciler);
     chart.assert_nothing_forbidden();
     Ok(())
+}
+
+fn time_nfd_arrival(chart: &Installation) {
+    let reconciler = chart.start_reconciler();
+    reconciler.wait_for_log("PrerequisiteNotMet");
+    let start = Instant::now();
+    chart.cluster().apply_crds(&gpus::nfd_crds());
+    reconciler.wait_for_log("NodeFeatureRuleApplied");
+    eventually("NFD is found", || reconciler.metric("gatewright_gpu_prerequisite_not_met") < Some(1.0));
+    println!("NFD's arrival was noticed in {:.1?}", start.elapsed());
+    reconciler.terminate();
+}
+
+fn time_handovers(chart: &Installation, mut leader: Process) {
+    for signal in ["TERM", "KILL"] {
+        let standby = chart.start_reconciler();
+        let start = Instant::now();
+        leader.signal(signal);
+        wait_for(&standby, "gatewright_leader", 1.0);
+        println!("a standby took over {:.1?} after SIG{signal}", start.elapsed());
+        leader = standby;
+    }
 }
 
 fn node_name(index: usize) -> String {
@@ -75,7 +100,6 @@ fn node_name(index: usize) -> String {
 }
 
 fn add_nodes(cluster: &Cluster, count: usize) {
-    cluster.apply_crds(&gpus::nfd_crds());
     cluster.create_namespace(gpus::NAMESPACE);
     in_parallel(&(0..count).collect::<Vec<_>>(), |&index| {
         let name = node_name(index);

@@ -6,6 +6,7 @@ mod prober;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use gatewright_gpu::clique::plugin::Location;
 use gatewright_gpu::clique::{Finding, Reading};
@@ -26,6 +27,8 @@ use crate::{Context, Controller, controller};
 use by_node::ByNode;
 use metrics::Metrics;
 use prober::Prober;
+
+const STALE_RETRY: Duration = Duration::from_secs(1);
 
 /// Every object of a kind.
 pub fn source(resource: Resource) -> Source {
@@ -113,7 +116,7 @@ struct Inventory {
     rule: Optional<Objects<Rule>>,
     prober: Option<Prober>,
     metrics: Metrics,
-    /// As the plans were last told. `None` before the first.
+    /// What was missing when all nodes were last queued.
     missing: Option<Vec<Missing>>,
 }
 
@@ -155,6 +158,13 @@ impl Inventory {
 
     fn has_crds(&self) -> bool {
         self.devices.is_served() && self.states.is_served()
+    }
+
+    fn is_current(&self) -> bool {
+        self.nodes.cache.is_current()
+            && self.reports.cache.is_current()
+            && self.devices.cache.is_current()
+            && self.states.cache.is_current()
     }
 
     fn find_missing(&self) -> Vec<Missing> {
@@ -248,8 +258,8 @@ impl Controller for Inventory {
             () = self.rule.changed() => News::Rule,
             news = probed => news,
         };
-        let missing = Some(self.find_missing());
-        let is_new_ground = std::mem::replace(&mut self.missing, missing.clone()) != missing;
+        let missing = self.find_missing();
+        let is_new_ground = self.missing.replace(missing.clone()) != Some(missing);
         let mut work = match news {
             News::Nodes(ref names) => names.iter().cloned().map(Work::Node).collect(),
             News::AllNodes | News::Rule => vec![Work::Prerequisites],
@@ -264,7 +274,9 @@ impl Controller for Inventory {
     fn plan(&mut self, work: &Work) -> impl Future<Output = anyhow::Result<Plan>> {
         std::future::ready(Ok(match work {
             Work::Prerequisites => self.plan_prerequisites(),
-            Work::Node(name) => self.plan_node(name),
+            Work::Node(name) if self.is_current() => self.plan_node(name),
+            // An old PCI list beside a newer record would look like a change, and withdraw approvals.
+            Work::Node(_) => Plan { revisit: Some(STALE_RETRY), ..Plan::default() },
         }))
     }
 

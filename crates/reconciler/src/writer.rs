@@ -34,7 +34,7 @@ pub enum Error {
     Conflict,
     #[error("the API server answered {code}: {message}")]
     Refused { code: u16, message: String },
-    #[error("the API server did not answer: {0}")]
+    #[error("the API server is not available: {0}")]
     Unavailable(String),
     #[error("this replica does not hold the Lease")]
     NotLeading,
@@ -165,6 +165,8 @@ impl Writer {
             (Err(kube::Error::Api(status)), action) => match (status.code, action) {
                 (404, Action::Delete(_)) => Ok(deleted),
                 (409, _) | (404, Action::Patch { .. }) => Err(Error::Conflict),
+                // An event for each of these would only add to the load.
+                (429 | 503 | 504, _) => Err(Error::Unavailable(status.message)),
                 (code, _) => Err(Error::Refused { code, message: status.message }),
             },
             (Err(error), _) => Err(Error::Unavailable(describe(&error))),

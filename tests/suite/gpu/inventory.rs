@@ -243,6 +243,25 @@ fn the_clique_follows_the_label_and_outlasts_a_gap_in_the_labels() {
 }
 
 #[test]
+fn an_outage_of_the_api_server_changes_nothing_and_is_outlived() {
+    let site = Site::without_nfd(&json!({}));
+    site.apply_crds(&gpus::nfd_crds());
+    let reconciler = site.reconcile(&json!({"resyncPeriod": "0s"}));
+    site.add_node("n", &[H100]);
+    site.wait_for_devices("n", 1);
+    site.devices().merge("n-0-10de-2330", &json!({"spec": {"approved": true}})).ok();
+    site.wait_for_approval("n", true);
+    let devices = site.devices_on("n");
+
+    site.stop_api_server();
+    wait_for_count(&reconciler, r#"gatewright_cache_up{cache="nodefeatures"}"#, Some(0));
+    site.start_api_server();
+    site.add_node("later", &[H100]);
+    site.wait_for_devices("later", 1);
+    assert_eq!(site.devices_on("n"), devices);
+}
+
+#[test]
 fn missing_prerequisites_are_reported_and_the_inventory_starts_when_they_arrive() {
     let site = Site::without_nfd(&json!({}));
     let crds = site.resource("apiextensions.k8s.io/v1", "CustomResourceDefinition");

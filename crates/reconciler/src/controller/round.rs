@@ -57,6 +57,7 @@ struct Attempt {
     /// Never, in a dry run.
     retry_at: Option<Instant>,
     backoff: Backoff,
+    ended: Instant,
     in_a_row: u32,
     failure: Option<Error>,
 }
@@ -64,7 +65,14 @@ struct Attempt {
 impl Attempt {
     fn new() -> Self {
         let backoff = Backoff::new(FIRST_RETRY, LAST_RETRY);
-        Self { writes: 0, retry_at: Some(Instant::now()), backoff, in_a_row: 0, failure: None }
+        Self { writes: 0, retry_at: None, backoff, ended: Instant::now(), in_a_row: 0, failure: None }
+    }
+
+    /// Other writes are due at once. After a failure they wait a little, since they may differ only
+    /// in a version or a timestamp.
+    fn hasten(&mut self) {
+        let pause = if self.failure.is_some() { FIRST_RETRY } else { Duration::ZERO };
+        self.retry_at = Some(self.ended + pause);
     }
 }
 
@@ -137,8 +145,11 @@ impl Memory {
             } else {
                 fingerprint(&step.writes)
             };
-            let attempt = earlier.remove(&id).unwrap_or_else(Attempt::new);
-            if attempt.writes == content && attempt.retry_at.is_none_or(|retry_at| now < retry_at) {
+            let mut attempt = earlier.remove(&id).unwrap_or_else(Attempt::new);
+            if attempt.writes != content {
+                attempt.hasten();
+            }
+            if attempt.retry_at.is_none_or(|retry_at| retry_at > Instant::now()) {
                 self.attempts.insert(id, attempt);
                 continue;
             }
@@ -198,8 +209,11 @@ impl DueStep {
         }
         let StepOutcome { applied, error } = writer.apply_step(controller, &step).await;
         attempt.in_a_row = if error.is_none() { attempt.in_a_row.saturating_add(1) } else { 0 };
-        attempt.retry_at = (!writer.is_dry_run).then(|| Instant::now() + attempt.backoff.next_delay());
+        attempt.ended = Instant::now();
+        attempt.retry_at = (!writer.is_dry_run).then(|| attempt.ended + attempt.backoff.next_delay());
         match error {
+            // Nothing has happened, and a decision may quote the values that a dry run must not show.
+            None if writer.is_dry_run => {}
             None => {
                 attempt.failure = None;
                 for decision in &step.decisions {
