@@ -68,7 +68,7 @@ pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
     };
     let mode = cluster.mode();
     let is_migrating = |role: Role<'_>| match role {
-        Role::Parked { .. } => true,
+        Role::Parked { .. } | Role::ToPark { cause: None, .. } => true,
         Role::ToCreate { .. } | Role::ToPark { .. } => mode != Mode::Bridged,
         _ => false,
     };

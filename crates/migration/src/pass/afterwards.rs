@@ -16,8 +16,9 @@ use crate::trace::{Standing, Trace};
 use crate::verify::{Verifier, at_risk_in};
 
 /// The way back into the migration for a NodeWright that runs free.
-pub(super) fn park_by_hand(name: &str) -> String {
-    format!("kubectl annotate --overwrite nodewright {name} {PAUSE}=true {PARKED}=true")
+pub(super) fn park_by_hand(target: &Object) -> String {
+    let was_paused = target.metadata.is_set(PAUSE);
+    format!("kubectl annotate --overwrite nodewright {} {PAUSE}=true {PARKED}={was_paused}", target.name())
 }
 
 impl<'a> Pass<'a> {
@@ -79,7 +80,7 @@ impl<'a> Pass<'a> {
                 let message = format!(
                     "NodeWright {name} lacks some of this Skyhook's state, so packages would run again. Park it to have that \
                      carried over: {}. They are: {reruns}.",
-                    park_by_hand(name)
+                    park_by_hand(target)
                 );
                 return self.report(subject, State::WouldRunAgain, message);
             }

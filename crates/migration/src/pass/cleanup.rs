@@ -90,7 +90,7 @@ impl<'a> Pass<'a> {
         }
         let way_out = format!(
             "Remove those keys, or park the NodeWright to have them copied: {}.",
-            park_by_hand(subject.name)
+            park_by_hand(target)
         );
         self.report(
             subject,

@@ -34,8 +34,9 @@ pub(super) fn conflict(kind: Kind, name: &str) -> String {
     )
 }
 
-fn take_over(name: &str) -> String {
-    format!("take over: kubectl annotate nodewright {name} {PARKED}- {PAUSE}-")
+fn take_over(target: &Object) -> String {
+    let resume = if restored_pause(target) == Some("true") { String::new() } else { format!(" {PAUSE}-") };
+    format!("take over: kubectl annotate nodewright {} {PARKED}-{resume}", target.name())
 }
 
 fn correct_or_abandon(name: &str) -> String {
@@ -193,7 +194,7 @@ impl<'a> Pass<'a> {
         };
         if let Some(reruns) = reruns.describe() {
             let way_out =
-                format!("Correct its spec or the nodes' state, or accept that and {}.", take_over(name));
+                format!("Correct its spec or the nodes' state, or accept that and {}.", take_over(target));
             return Some((
                 State::WouldRunAgain,
                 format!(
@@ -202,7 +203,7 @@ impl<'a> Pass<'a> {
             ));
         }
         (self.cluster.operator.is_some() && target.phase() != "paused").then(|| {
-            let way_out = format!("If it never does, scale the operator to zero, or {}.", take_over(name));
+            let way_out = format!("If it never does, scale the operator to zero, or {}.", take_over(target));
             (
                 State::AwaitingOperator,
                 format!("Waits until the operator has marked NodeWright {name} as paused. {way_out}"),

@@ -64,7 +64,7 @@ impl<'a> Pass<'a> {
         self.report(
             subject,
             State::Abandoned,
-            format!("Left out of the migration. Remove the annotation {ABANDON} to take it in again."),
+            format!("Left out of the migration. A parked NodeWright stays parked. Remove the annotation {ABANDON} to take it in again."),
         );
     }
 
