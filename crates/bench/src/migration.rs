@@ -4,10 +4,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use gatewright_api::{Group, Kind};
-use gatewright_testkit::{Cluster, Installation, eventually_within, fixture, in_parallel, read_yaml};
+use gatewright_testkit::{
+    Cluster, Installation, Process, eventually_within, fixture, in_parallel, read_yaml,
+};
 use serde_json::{Value, json};
 
-const SKYHOOKS: usize = 10;
+const SAVED: &str = "legacy/settled.yaml";
+const SKYHOOKS: u8 = 10;
 /// The objects of the saved cluster that are multiplied.
 const SKYHOOK: &str = "gpu-stack";
 const NODE: &str = "gpu-01";
@@ -26,13 +29,35 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
+    let cluster = with_both_groups();
+    cluster.load_snapshot(&read_yaml(fixture(SAVED)));
+    let chart = Installation::new(&cluster, &json!({}));
+    let webhook = chart.start_webhook();
+    println!("the saved cluster of 5 nodes migrated in {:.2?}", migrate(&chart, 5.0).1);
+    drop((webhook, chart, cluster));
     args.nodes.iter().try_for_each(|&nodes| measure(nodes))
 }
 
-fn measure(nodes: u16) -> anyhow::Result<()> {
+fn with_both_groups() -> Cluster {
     let cluster = Cluster::start();
     cluster.install_crds(Group::Legacy);
     cluster.install_crds(Group::Current);
+    cluster
+}
+
+/// The time from the reconciler's start to the last release.
+fn migrate(chart: &Installation, skyhooks: f64) -> (Process, Duration) {
+    let start = Instant::now();
+    let reconciler = chart.start_reconciler();
+    let released = r#"gatewright_decisions_total{controller="migration",reason="Released"}"#;
+    eventually_within(PATIENCE, "every NodeWright is released", || {
+        reconciler.metric(released) >= Some(skyhooks)
+    });
+    (reconciler, start.elapsed())
+}
+
+fn measure(nodes: u16) -> anyhow::Result<()> {
+    let cluster = with_both_groups();
     populate(&cluster, nodes.into())?;
     let chart = Installation::new(&cluster, &json!({}));
     let _webhook = chart.start_webhook();
@@ -42,11 +67,8 @@ fn measure(nodes: u16) -> anyhow::Result<()> {
         serde_json::from_str(&cluster.gatewright(&["status", "--output", "json"]).run().ok())?;
     let status_time = start.elapsed();
 
-    let start = Instant::now();
-    let reconciler = chart.start_reconciler();
-    let released = r#"gatewright_decisions_total{controller="migration",reason="Released"}"#;
-    eventually_within(PATIENCE, "every NodeWright is released", || reconciler.metric(released) >= Some(10.0));
-    let (time, cpu, memory) = (start.elapsed(), reconciler.cpu_time(), reconciler.peak_memory());
+    let (reconciler, time) = migrate(&chart, SKYHOOKS.into());
+    let (cpu, memory) = (reconciler.cpu_time(), reconciler.peak_memory());
 
     let mut writes = cluster.writes_by(chart.reconciler_api());
     writes.retain(|write| write.resource != "events");
@@ -86,16 +108,18 @@ fn measure(nodes: u16) -> anyhow::Result<()> {
 }
 
 fn populate(cluster: &Cluster, nodes: usize) -> anyhow::Result<()> {
-    let saved = read_yaml(fixture("legacy/settled.yaml"));
+    let saved = read_yaml(fixture(SAVED));
     let find = |name: &str| {
         saved.iter().find(|object| object["metadata"]["name"] == name).cloned().context("a saved object")
     };
     cluster.load_snapshot(&[find("skyhook")?, find("gpu-rollout")?]);
     let (skyhook, node, config_map) = (find(SKYHOOK)?, grown(find(NODE)?), find(NODE_CONFIG_MAP)?);
-    for index in 0..SKYHOOKS {
+    for index in 0..usize::from(SKYHOOKS) {
         let pool = format!("pool-{index}");
-        let members: Vec<_> =
-            (index..nodes).step_by(SKYHOOKS).map(|node| format!("gpu-{node:05}.example.com")).collect();
+        let members: Vec<_> = (index..nodes)
+            .step_by(SKYHOOKS.into())
+            .map(|node| format!("gpu-{node:05}.example.com"))
+            .collect();
         let renamed = |object: &Value, node: &str| -> Value {
             let text = object.to_string().replace(SKYHOOK, &pool).replace(NODE, node);
             serde_json::from_str(&text.replace(r#"pool":"gpu""#, &format!(r#"pool":"{pool}""#)))
