@@ -740,10 +740,23 @@ spec:
       expression: request.userInfo.username == 'system:serviceaccount:gatewright-system:gatewright-reconciler'
   matchConstraints:
     resourceRules:
-      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [DELETE]}
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
+  variables:
+    - name: before
+      expression: "oldObject == null ? {} : oldObject.?data.orValue({})"
+    - name: after
+      expression: "object == null ? {} : object.?data.orValue({})"
   validations:
-    - expression: "false"
+    - expression: object != null
       message: the reconciler may not delete a ConfigMap
+      reason: Forbidden
+    - expression: >-
+        object == null || [variables.before, variables.after].all(data, data.all(key,
+          key.matches('^sha256-[0-9a-f]{64}[.]pem$')
+          || key == 'fingerprint' && request.namespace == 'gatewright-system'
+          || variables.before[?key] == variables.after[?key]))
+        && object.?binaryData.orValue({}) == (oldObject == null ? {} : oldObject.?binaryData.orValue({}))
+      message: the reconciler may write no data but trust bundles into a ConfigMap
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -2,7 +2,7 @@
 
 use gatewright_api::Kind;
 use gatewright_policy::codes::deployment_policy::POLICY_BUDGET;
-use gatewright_trust::WORKER;
+use gatewright_trust::names::{FINGERPRINT_ANNOTATION, WORKER};
 use http::header::{CONTENT_TYPE, WARNING};
 use kube::Client;
 use serde_json::{Value, json};
@@ -52,7 +52,7 @@ pub async fn check(client: &Client, injects_trust: bool) -> Outcome {
     }
     if injects_trust {
         let answer = send(client, "/api/v1/namespaces/default/pods", &worker_pod()).await?;
-        diagnoses.push(answer.diagnose("pods", "\"gatewright.dev/trust\"", || {
+        diagnoses.push(answer.diagnose("pods", FINGERPRINT_ANNOTATION, || {
             Diagnosis::warning(
                 "an LLM worker pod in the namespace default was not injected",
                 "That is right if trust.namespaceSelector leaves it out. Otherwise see the other checks.",

@@ -52,8 +52,10 @@ impl Diagnosis {
     }
 
     pub fn unchecked(why: impl Into<String>) -> Self {
-        let remedy = "Run this again, as a user who may do that.".to_owned();
-        Self { status: Status::Unchecked, message: why.into(), remedy: Some(remedy) }
+        let message = why.into();
+        let remedy =
+            message.contains("is forbidden: User").then(|| "Run this as a user who may do that.".to_owned());
+        Self { status: Status::Unchecked, message, remedy }
     }
 }
 

@@ -1,7 +1,10 @@
 //! May the service accounts do what their settings call for?
 
+use std::collections::BTreeSet;
+
 use futures::{StreamExt, TryStreamExt, stream};
 use gatewright_gpu::CliqueSource;
+use gatewright_gpu::prerequisites::RULE_NAME;
 use gatewright_policy::{counted, listed};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use kube::api::PostParams;
@@ -85,7 +88,7 @@ impl Right<'_> {
 }
 
 #[derive(Default)]
-struct Rights<'a>(std::collections::BTreeSet<Right<'a>>);
+struct Rights<'a>(BTreeSet<Right<'a>>);
 
 impl<'a> Rights<'a> {
     fn add(&mut self, rules: &[Rule<'a>], namespace: Option<&'a str>, name: Option<&'a str>) {
@@ -134,7 +137,7 @@ impl<'a> Rights<'a> {
         }
         if installation.takes_inventory() {
             rights.add(INVENTORY, None, None);
-            rights.add(&[(&["list", "watch", "patch"], FEATURE_RULES)], None, Some("gatewright-gpu"));
+            rights.add(&[(&["list", "watch", "patch"], FEATURE_RULES)], None, Some(RULE_NAME));
             if reconciler.settings.inventory.clique_source == CliqueSource::Exec {
                 let chosen =
                     reconciler.args().filter_map(|arg| Some(arg.split_once("gpu-operator-namespace=")?.1));

@@ -30,7 +30,7 @@ groups:
           summary: No webhook replica reports metrics.
       - alert: GatewrightCertificateExpiring
         expr: >-
-          min(gatewright_certificate_expiry_timestamp_seconds{namespace="gatewright-system"}) - time() < 7 * 86400
+          min(gatewright_certificate_expiry_timestamp_seconds{namespace="gatewright-system"} > 0) - time() < 7 * 86400
         for: 15m
         labels: {severity: critical}
         annotations:
@@ -48,9 +48,7 @@ groups:
         annotations:
           summary: "{{ $labels.pod }} cannot watch {{ $labels.cache }}."
       - alert: GatewrightShedding
-        expr: >-
-          sum(rate(gatewright_reviews_total{namespace="gatewright-system", outcome="retry"}[5m])) > 0 or
-          sum(rate(gatewright_refusals_total{namespace="gatewright-system", reason="overloaded"}[5m])) > 0
+        expr: sum(rate(gatewright_reviews_total{namespace="gatewright-system", outcome="retry"}[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -78,6 +76,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The API server keeps refusing writes of the {{ $labels.controller }} controller.
+      - alert: GatewrightMigrationWaiting
+        expr: max(gatewright_migration_needs_attention{namespace="gatewright-system"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The migration of {{ $value }} objects waits for a person.
       - alert: GatewrightTrustBundleLost
         # increase() would miss the first loss, which creates the series.
         expr: >-

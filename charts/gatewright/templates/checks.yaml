@@ -4,6 +4,13 @@
   {{- if eq (int .port) (int .adminPort) -}}
     {{- fail "webhook.port and webhook.adminPort must differ" -}}
   {{- end -}}
+  {{- /* Only date arithmetic parses a duration here. The fallbacks are the server's defaults. */ -}}
+  {{- $start := toDate "2006" "2000" -}}
+  {{- $end := $start | dateModify ($.Values.server.drainDelay | default "15s") | dateModify ($.Values.server.drainTimeout | default "95s") -}}
+  {{- $drain := sub (unixEpoch $end) (unixEpoch $start) -}}
+  {{- if le (int64 .terminationGracePeriodSeconds) $drain -}}
+    {{- fail (printf "webhook.terminationGracePeriodSeconds must be above the %d s of server.drainDelay and server.drainTimeout, or the kubelet cuts calls off" $drain) -}}
+  {{- end -}}
   {{- if .hostNetwork -}}
     {{- if has 10250 (list (int .port) (int .adminPort)) -}}
       {{- fail "with webhook.hostNetwork, port 10250 is the kubelet's: set webhook.port and webhook.adminPort to ports that are free on the nodes" -}}

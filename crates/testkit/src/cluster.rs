@@ -91,8 +91,8 @@ impl Cluster {
             .args([
                 "--data-dir=etcd",
                 "--unsafe-no-fsync",
-                "--heartbeat-interval=10",
-                "--election-timeout=50",
+                "--heartbeat-interval=50",
+                "--election-timeout=250",
             ])
             .arg(format!("--listen-client-urls={etcd_url}"))
             .arg(format!("--advertise-client-urls={etcd_url}"))

@@ -95,12 +95,26 @@ validations:
     reason: Forbidden
 {{- end -}}
 
+{{/* A package's ConfigMap holds scripts that run as root, and others hold a cluster's access rules. */}}
 {{- define "gatewright.fence.configmaps" -}}
 matchConstraints:
   resourceRules:
-    - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [DELETE]}
+    - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}
+variables:
+  - name: before
+    expression: "oldObject == null ? {} : oldObject.?data.orValue({})"
+  - name: after
+    expression: "object == null ? {} : object.?data.orValue({})"
 validations:
-  - expression: "false"
+  - expression: object != null
     message: the reconciler may not delete a ConfigMap
+    reason: Forbidden
+  - expression: >-
+      object == null || [variables.before, variables.after].all(data, data.all(key,
+        key.matches('^sha256-[0-9a-f]{64}[.]pem$')
+        || key == 'fingerprint' && request.namespace == '{{ .Release.Namespace }}'
+        || variables.before[?key] == variables.after[?key]))
+      && object.?binaryData.orValue({}) == (oldObject == null ? {} : oldObject.?binaryData.orValue({}))
+    message: the reconciler may write no data but trust bundles into a ConfigMap
     reason: Forbidden
 {{- end -}}
