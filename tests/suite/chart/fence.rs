@@ -136,9 +136,33 @@ fn the_reconciler_may_delete_only_package_pods() {
     let pods = INSTALLATION.reconciler_api().pods("default");
     pods.delete("package").ok();
     assert!(pods.delete("job").refused().contains("no pods but those of a Skyhook's packages"));
+}
 
-    let config_maps = INSTALLATION.reconciler_api().config_maps(NAMESPACE);
-    assert!(config_maps.delete("gatewright").refused().contains("may not delete a ConfigMap"));
+#[test]
+fn the_reconciler_may_write_no_data_but_trust_bundles_into_a_config_map() {
+    let scripts = json!({
+        "metadata": {"name": "scripts"},
+        "data": {"apply.sh": "#".repeat(1_000_000)},
+        "binaryData": {"tool": "AA=="},
+    });
+    INSTALLATION.cluster().config_maps("default").create(&scripts).ok();
+    let config_maps = INSTALLATION.reconciler_api().config_maps("default").dry_run();
+    let bundle = json!({format!("sha256-{}.pem", "a".repeat(64)): "roots"});
+    let create = |data: &Value| config_maps.create(&json!({"metadata": {"name": "new"}, "data": data}));
+
+    create(&bundle).ok();
+    config_maps.merge("scripts", &json!({"data": bundle})).ok();
+    config_maps.merge("scripts", &metadata("labels", "nodewright.nvidia.com/name", Some("tuning"))).ok();
+    for reply in [
+        create(&json!({"apply.sh": "reboot"})),
+        create(&json!({"fingerprint": "outside our namespace"})),
+        config_maps.merge("scripts", &json!({"data": {"apply.sh": "reboot"}})),
+        config_maps.merge("scripts", &json!({"data": null})),
+        config_maps.merge("scripts", &json!({"binaryData": {"tool": "AQ=="}})),
+    ] {
+        assert!(reply.refused().ends_with("no data but trust bundles into a ConfigMap"));
+    }
+    assert!(config_maps.delete("scripts").refused().ends_with("may not delete a ConfigMap"));
 }
 
 #[test]
