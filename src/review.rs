@@ -88,10 +88,10 @@ impl Reviewer {
         match (hook, &self.options) {
             (Hook::Trust, ReviewOptions { trust: Some(injector), .. }) => {
                 let mutation = injector.review(pod.text);
-                Verdict { findings: mutation.findings, patch: mutation.patch }
+                Verdict { findings: mutation.findings, patch: mutation.patch.into() }
             }
             (Hook::Placement, ReviewOptions { placement: Some(placement), .. }) => {
-                placement.review(pod.text).into()
+                gatewright_policy::PatchText::from(placement.review(pod.text)).into()
             }
             _ => Verdict::default(),
         }

@@ -1,17 +1,13 @@
 //! Turning findings and a patch into the AdmissionReview that goes back.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gatewright_policy::codes::request::{LOOKUP_FAILED, OVERLOADED, REQUEST_TOO_LARGE};
-use gatewright_policy::{Effect, Finding, Severity, counted};
-use json_patch::Patch;
+use gatewright_policy::{Effect, Finding, PatchText, Severity, counted};
 use serde::Serialize;
 use serde_json::{Value, json};
-
-use super::request::API_VERSION;
 
 const MOST_ERRORS_SHOWN: usize = 100;
 /// The API server cuts longer warnings.
@@ -57,12 +53,12 @@ pub struct Answer {
 #[derive(Default)]
 pub struct Verdict {
     pub findings: Vec<Finding>,
-    pub patch: Patch,
+    pub patch: PatchText,
 }
 
 impl From<Vec<Finding>> for Verdict {
     fn from(findings: Vec<Finding>) -> Self {
-        Self { findings, patch: Patch::default() }
+        Self { findings, patch: PatchText::default() }
     }
 }
 
@@ -72,44 +68,18 @@ impl From<Finding> for Verdict {
     }
 }
 
-impl From<Patch> for Verdict {
-    fn from(patch: Patch) -> Self {
+impl From<PatchText> for Verdict {
+    fn from(patch: PatchText) -> Self {
         Self { findings: Vec::new(), patch }
     }
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Review<'a> {
-    api_version: &'static str,
-    kind: &'static str,
-    response: Response<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Response<'a> {
-    uid: &'a str,
-    allowed: bool,
-    status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    warnings: Vec<String>,
-    #[serde(skip_serializing_if = "AuditAnnotations::is_empty")]
-    audit_annotations: AuditAnnotations,
-}
-
-#[derive(Default, Serialize)]
 struct Status {
     code: u16,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<&'static str>,
-    #[serde(skip_serializing_if = "String::is_empty")]
     message: String,
-    #[serde(skip_serializing_if = "Value::is_null")]
     details: Value,
 }
 
@@ -125,15 +95,48 @@ struct AuditAnnotations {
     warned: String,
 }
 
-impl AuditAnnotations {
-    fn is_empty(&self) -> bool {
-        self.denied.is_empty() && self.would_deny.is_empty() && self.warned.is_empty()
+/// Written by hand, since most answers are constant but for the uid, and base64 needs no escaping.
+struct Response(Vec<u8>);
+
+impl Response {
+    fn new(uid: &str, patch_size: usize) -> Self {
+        let mut response = Self(Vec::with_capacity(256 + patch_size));
+        response.field(
+            r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#,
+            &uid,
+        );
+        response
+    }
+
+    fn raw(&mut self, json: &str) {
+        self.0.extend_from_slice(json.as_bytes());
+    }
+
+    fn field(&mut self, opening: &str, value: &impl Serialize) {
+        self.raw(opening);
+        // Writing strings and numbers to memory cannot fail.
+        let _ = serde_json::to_writer(&mut self.0, value);
+    }
+
+    fn patch(&mut self, patch: &PatchText) {
+        if !patch.is_empty() {
+            self.raw(r#","patchType":"JSONPatch","patch":""#);
+            self.raw(&BASE64_STANDARD.encode(patch.as_json()));
+            self.raw("\"");
+        }
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        self.raw("}}");
+        self.0
     }
 }
 
 fn codes<'a>(findings: impl Iterator<Item = &'a Finding>) -> String {
-    let codes: BTreeSet<&str> = findings.map(|finding| finding.rule.code).collect();
-    Vec::from_iter(codes).join(",")
+    let mut codes: Vec<&str> = findings.map(|finding| finding.rule.code).collect();
+    codes.sort_unstable();
+    codes.dedup();
+    codes.join(",")
 }
 
 impl Verdict {
@@ -152,25 +155,27 @@ impl Verdict {
             finding.message.insert_str(0, "would be denied: ");
         }
         let errors: Vec<&Finding> = findings.iter().filter(|finding| finding.is_error()).collect();
-        let allowed = errors.is_empty();
-        let patch = (allowed && !patch.is_empty())
-            .then(|| BASE64_STANDARD.encode(serde_json::to_vec(&patch).unwrap_or_default()));
-        let admitted = |outcome| (outcome, Status { code: 200, ..Status::default() });
-        let (outcome, status) = match patch {
-            _ if !allowed => denial(&errors),
-            _ if !audit_annotations.would_deny.is_empty() => admitted(Outcome::WouldDeny),
-            Some(_) => admitted(Outcome::Patched),
-            None => admitted(Outcome::Allowed),
+        let mut response = Response::new(uid, patch.as_json().len() * 4 / 3);
+        let outcome = if errors.is_empty() {
+            response.raw(r#","allowed":true,"status":{"code":200}"#);
+            response.patch(&patch);
+            match (audit_annotations.would_deny.is_empty(), patch.is_empty()) {
+                (false, _) => Outcome::WouldDeny,
+                (true, false) => Outcome::Patched,
+                (true, true) => Outcome::Allowed,
+            }
+        } else {
+            let (outcome, status) = denial(&errors);
+            response.field(r#","allowed":false,"status":"#, &status);
+            outcome
         };
-        let mut body = Vec::with_capacity(256 + patch.as_ref().map_or(0, String::len));
-        let patch_type = patch.as_ref().map(|_| "JSONPatch");
-        let warnings = warnings(&findings);
-        let response = Response { uid, allowed, status, patch_type, patch, warnings, audit_annotations };
-        // Writing strings and numbers to memory cannot fail.
-        let _ = serde_json::to_writer(
-            &mut body,
-            &Review { api_version: API_VERSION, kind: "AdmissionReview", response },
-        );
+        if errors.len() < findings.len() {
+            response.field(r#","warnings":"#, &warnings(&findings));
+        }
+        if !findings.is_empty() {
+            response.field(r#","auditAnnotations":"#, &audit_annotations);
+        }
+        let body = response.finish();
         Answer { body, outcome, findings }
     }
 }

@@ -7,7 +7,7 @@ use gatewright_policy::codes::request::REQUEST_MALFORMED;
 use gatewright_policy::json::{Cursor, JsonError};
 use gatewright_policy::{Finding, Object, Path, quoted};
 
-pub const API_VERSION: &str = "admission.k8s.io/v1";
+const API_VERSION: &str = "admission.k8s.io/v1";
 /// The API server sends UUIDs. The cap keeps an answer small whatever it echoes.
 const LONGEST_UID: usize = 1024;
 

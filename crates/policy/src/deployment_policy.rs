@@ -4,8 +4,6 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use gatewright_api::{Budget, DEFAULT_COMPARTMENT, Kind, PolicySpec, Strategy};
-use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, Patch, PatchOperation};
 
 use crate::codes::deployment_policy::{
     COMPARTMENT_NAME_DUPLICATE, COMPARTMENT_NAME_RESERVED, COMPARTMENT_SELECTOR,
@@ -14,7 +12,7 @@ use crate::codes::deployment_policy::{
 use crate::codes::request::NOT_CHECKED;
 use crate::decode::SpecText;
 use crate::report::Report;
-use crate::{Finding, Object, Path, counted, judge_decoding, listed, quoted, selector};
+use crate::{Finding, Object, PatchText, Path, counted, judge_decoding, listed, quoted, selector};
 
 pub(crate) fn check(spec: &PolicySpec<'_>, report: &mut Report) {
     let default = spec.default_pace();
@@ -79,7 +77,7 @@ pub fn strategy_defaults(
     kind: Kind,
     new: &Object<'_>,
     old: Option<&Object<'_>>,
-) -> Result<Patch, Vec<Finding>> {
+) -> Result<PatchText, Vec<Finding>> {
     let (text, mut faults) = (SpecText::of(new), Report::default());
     let spec = text.decode::<PolicySpec<'_>>(&mut faults).unwrap_or_default();
     if faults.has_errors() {
@@ -88,20 +86,22 @@ pub fn strategy_defaults(
             return Err(findings);
         }
     }
-    let mut operations = Vec::new();
+    let mut patch = PatchText::default();
     let mut fill = |owner: &str, strategy: Option<&Strategy>| {
         let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else { return };
+        let mut pointer = ["/spec/", owner, "/strategy/", name, "/"].concat();
+        let parent = pointer.len();
         for (parameter, default) in ramp.missing(name) {
-            let path = PointerBuf::parse(["/spec/", owner, "/strategy/", name, "/", parameter].concat());
-            operations
-                .extend(path.map(|path| PatchOperation::Add(AddOperation { path, value: default.into() })));
+            pointer.truncate(parent);
+            pointer.push_str(parameter);
+            patch.add(&pointer, &default);
         }
     };
     fill("default", spec.default_pace().strategy.as_deref());
     for (index, compartment) in spec.compartments.iter().enumerate() {
         fill(&format!("compartments/{index}"), compartment.strategy.as_deref());
     }
-    Ok(Patch(operations))
+    Ok(patch)
 }
 
 /// The finding on deleting a policy, given the objects of its group that name it, if they are known.

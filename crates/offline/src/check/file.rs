@@ -103,7 +103,7 @@ impl Candidate {
             && let Ok(policy) = Object::parse(&json)
             && let Ok(patch) = strategy_defaults(kind, &policy, None)
         {
-            json_patch::patch(&mut value, &patch).expect("the patch was made for this object");
+            json_patch::patch(&mut value, &patch.operations()).expect("the patch was made for this object");
         }
         let name = value["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         Self { kind, name, value, status, is_whole, findings, place }
