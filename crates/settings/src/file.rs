@@ -60,7 +60,7 @@ pub(crate) fn decode<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Fault> {
         let problem = match unknown_setting(&message) {
             Some(problem) => problem,
             None if remove_if_blank(&mut tree, error.path()).is_some() => continue,
-            None => printable(&message),
+            None => printable(&in_plain_words(&message)),
         };
         return Err(Fault::Setting { setting: printable(&error.path().to_string()), problem });
     }
@@ -75,6 +75,20 @@ fn remove_if_blank(tree: &mut Value, path: &serde_path_to_error::Path) -> Option
     let (last, parents) = keys.split_last()?;
     let section = parents.iter().try_fold(tree, |node, key| node.get_mut(key))?.as_object_mut()?;
     if section.get(*last)?.is_null() { section.remove(*last) } else { None }
+}
+
+/// serde says what it expected by the name of a Rust type.
+fn in_plain_words(message: &str) -> String {
+    let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
+    let expected = match expected {
+        "usize" | "u16" | "u32" | "u64" => "a whole number of zero or more, without a unit",
+        "i32" | "i64" => "a whole number",
+        "f64" => "a number",
+        "socket address" => "an IP address and a port, such as 127.0.0.1:8443",
+        _ if expected.starts_with("struct ") => "`name: value` lines",
+        _ => expected,
+    };
+    format!("{found}, expected {expected}")
 }
 
 /// serde offers the known names only within its message.

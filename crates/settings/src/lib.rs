@@ -107,6 +107,12 @@ mod tests {
             ("server: {idleTimeout: 60s}", "server.idleTimeout: must be at least 120s"),
             ("server: {maxConnections: 0}", "server.maxConnections: must be"),
             ("server: {maxBufferedBytes: 1024}", "server.maxBufferedBytes: must be at least"),
+            ("server: {bodyTimeout: 10}", "server.bodyTimeout: a duration is"),
+            (
+                "server: {maxBodyBytes: 32Mi}",
+                r#"server.maxBodyBytes: invalid type: string "32Mi", expected a whole"#,
+            ),
+            ("server: 3", "server: invalid type: integer `3`, expected `name: value` lines"),
             ("server: [1]", "server: "),
             ("certificates: {certFile: a}", "certificates.keyFile: "),
             ("certificates: {caFile: a}", "certificates.caFile: "),

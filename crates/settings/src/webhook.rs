@@ -14,7 +14,10 @@ const LEAST_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 const MOST_BYTES: usize = 1 << 30;
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let nanos = GoDuration::deserialize(deserializer)?.nanos();
+    // A bare number is read as text, so that the error says that it lacks a unit.
+    let value = serde_json::Value::deserialize(deserializer)?;
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let nanos = GoDuration::parse(&text).map_err(serde::de::Error::custom)?.nanos();
     u64::try_from(nanos)
         .map(Duration::from_nanos)
         .map_err(|_| serde::de::Error::custom("must not be negative"))

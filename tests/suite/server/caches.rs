@@ -112,10 +112,18 @@ fn a_cache_follows_a_crd_through_its_life_a_bad_object_and_an_outage() {
 }
 
 #[test]
-fn the_webhook_stays_ready_through_an_api_server_restart_and_recovers_by_itself() {
+fn the_webhook_is_ready_once_synced_stays_so_through_an_api_server_restart_and_recovers() {
     let cluster = Cluster::start();
     cluster.install_crds(Group::Current);
     let installation = Installation::new(&cluster, &json!({}));
+    let powerless = cluster.service_account("default", "powerless").authorize(installation.webhook()).spawn();
+    powerless.wait_for_log("cannot read nodes: nodes is forbidden");
+    assert_eq!(
+        powerless.admin_get("/readyz"),
+        (503, "not ready: certificate and caBundle, caches\n".to_owned())
+    );
+    drop(powerless);
+
     let webhook = installation.start_webhook();
     let caches = webhook.metrics().matches("\ngatewright_cache_up{").count().try_into().unwrap();
     wait_for_metric(&webhook, "gatewright_cache_up", caches);
