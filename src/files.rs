@@ -52,7 +52,7 @@ pub fn report<'a>(files: &'a [File], checker: &Checker<'_>) -> Report<'a> {
     for (file, diagnostics) in files.iter().zip(in_parallel("Checking", files, |file| checker.check(file))) {
         report.add(&file.input, diagnostics);
         report.summary.objects += file.candidates().len();
-        report.summary.skipped += file.skipped;
+        report.summary.skipped += file.skipped();
     }
     report
 }

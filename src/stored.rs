@@ -7,14 +7,14 @@ use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use gatewright_api::{Group, Kind, Mode, Operator, names};
 use gatewright_insight::Node;
-use gatewright_migration::{OPERATOR_SELECTOR, OperatorSettings, Sighting, Workload};
+use gatewright_migration::Sighting;
 use gatewright_offline::check::{Baseline, File, Live};
 use gatewright_policy::{Nodes, printable};
+use gatewright_reconciler::migration::find_operator;
 use gatewright_runtime::client::ClusterArgs;
 use gatewright_runtime::{ReadError, Source};
 use gatewright_settings::Settings;
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::{Node as CoreNode, Pod};
+use k8s_openapi::api::core::v1::Node as CoreNode;
 use kube::Client;
 use serde_json::Value;
 
@@ -86,7 +86,13 @@ impl Access {
         }
 
         // Only the rules about legacy objects ask which operator runs.
-        let sighting = if has_legacy { sight(client, &settings.operator).await } else { None };
+        let sighting = if has_legacy {
+            find_operator(client, &settings.operator)
+                .await
+                .unwrap_or_else(|error| Some(Sighting::failed(error)))
+        } else {
+            None
+        };
         let mode = Sighting::mode(sighting.as_ref());
         if let Some(Sighting { mode: Mode::Unknown, evidence }) = &sighting {
             eprintln!(
@@ -97,19 +103,6 @@ impl Access {
         baseline.live = Some(Live { operator: Operator { mode, last_known: None }, nodes });
         Ok(baseline)
     }
-}
-
-async fn sight(client: &Client, settings: &OperatorSettings) -> Option<Sighting> {
-    let mut sightings = Vec::new();
-    for source in [Source::of::<Deployment>(), Source::of::<Pod>()] {
-        match source.labels(OPERATOR_SELECTOR).list::<Workload>(client).await {
-            Ok(workloads) => {
-                sightings.extend(workloads.iter().flatten().filter_map(|it| Sighting::of(it, settings)))
-            }
-            Err(error) => sightings.push(Sighting::failed(error)),
-        }
-    }
-    sightings.into_iter().min()
 }
 
 pub async fn nodes(client: &Client) -> anyhow::Result<Vec<Node>> {

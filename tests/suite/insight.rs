@@ -1,6 +1,7 @@
 //! The commands that read a cluster: `audit`, `plan` and `check --against cluster`.
 
 mod audit;
+mod discovery;
 mod plan;
 
 use std::sync::LazyLock;
@@ -40,7 +41,8 @@ impl Site {
             .iter()
             .find(|it| it["kind"] == "Skyhook" && it["metadata"]["name"] == name)
             .unwrap();
-        json!({"apiVersion": stored["apiVersion"], "kind": "Skyhook", "metadata": {"name": name}, "spec": stored["spec"]})
+        let applied = &stored["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"];
+        serde_json::from_str(applied.as_str().unwrap()).unwrap()
     }
 
     #[track_caller]

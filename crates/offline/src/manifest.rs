@@ -1,6 +1,5 @@
 //! One object read from a file, and where each of its parts was written.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gatewright_api::Kind;
@@ -21,11 +20,13 @@ pub(crate) struct Place {
     pub span: Range<usize>,
     pub is_scalar: bool,
     pub items: Vec<Place>,
-    pub fields: BTreeMap<String, Field>,
+    /// Sorted by name, like the value's own map.
+    pub fields: Vec<Field>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
+    pub name: String,
     pub key: Range<usize>,
     pub value: Place,
     /// The key of an earlier entry that this one silently replaced.
@@ -58,6 +59,17 @@ impl Manifest {
 }
 
 impl Place {
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields
+            .binary_search_by(|field| field.name.as_str().cmp(name))
+            .ok()
+            .map(|index| &self.fields[index])
+    }
+
+    pub fn child(&self, name: &str) -> Option<&Self> {
+        self.field(name).map(|field| &field.value)
+    }
+
     pub fn locate(&self, path: &Path) -> Range<usize> {
         let (key, place, exact) = self.descend(path);
         match key {
@@ -77,7 +89,7 @@ impl Place {
         let (mut key, mut place) = (None, self);
         for step in path.steps() {
             let next = match step {
-                Step::Key(name) => place.fields.get(name).map(|field| (Some(&field.key), &field.value)),
+                Step::Key(name) => place.field(name).map(|field| (Some(&field.key), &field.value)),
                 Step::Index(index) => place.items.get(*index).map(|item| (None, item)),
             };
             match next {

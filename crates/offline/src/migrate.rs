@@ -52,7 +52,7 @@ pub fn migrate(original: Input) -> Migration {
 
 /// Adds what the new group would refuse, such as an inline image tag, which no rewrite may mend.
 fn with_refusals(input: Input, documents: Vec<Manifest>, diagnostics: &mut Vec<Diagnostic>) -> Input {
-    let files = [File::of_documents(input, documents.into_iter().map(Ok).collect())];
+    let files = [File::of_documents(input, documents)];
     let found = Checker::new(&files, &Baseline::default()).check(&files[0]);
     for mut refusal in found.into_iter().filter(|diagnostic| diagnostic.finding.is_error()) {
         refusal.finding.severity = Severity::Warning;
@@ -89,11 +89,14 @@ fn rewrite(original: &Input) -> Result<(Option<Input>, Vec<Manifest>), Vec<Diagn
     }
     let rewritten = original.with_text(edits.apply(original.text()));
     // An anchor can carry an edit to places that must not change, so the result has to prove itself.
-    let reread: Vec<Manifest> = read::documents(&rewritten).flatten().collect();
-    if !reread.iter().map(|document| &document.value).eq(documents.iter().map(|document| &document.value)) {
+    let mut expected = documents.into_iter();
+    let mut is_expected = |document: &Manifest| expected.next().is_some_and(|it| it.value == document.value);
+    let reread: Option<Vec<Manifest>> =
+        read::documents(&rewritten).map(|document| document.ok().filter(&mut is_expected)).collect();
+    let Some(reread) = reread.filter(|_| expected.next().is_none()) else {
         let why = "a word that must change is shared through an anchor, repeated or written with escapes";
         return Err(by_hand(first, why));
-    }
+    };
     Ok((Some(rewritten), reread))
 }
 
@@ -128,14 +131,16 @@ impl Edits {
             renames_kind || (renames_group && name == new.name()) || (in_skyhook_list && name.is_empty());
         if renames_kind {
             value["kind"] = format!("{}{suffix}", new.name()).into();
-            self.add(&place.fields["kind"].value.span, old.name(), new.name());
+            self.add(place.locate(&Path::of("kind")), old.name(), new.name());
         }
         if renames_group {
             value["apiVersion"] = new.group().api_version().into();
-            self.add(&place.fields["apiVersion"].value.span, old.group().name(), new.group().name());
+            self.add(place.locate(&Path::of("apiVersion")), old.group().name(), new.group().name());
         }
         if let Some(Value::Array(items)) = value.get_mut("items") {
-            for (item, place) in items.iter_mut().zip(&place.fields["items"].value.items) {
+            for (item, place) in
+                items.iter_mut().zip(place.child("items").into_iter().flat_map(|list| &list.items))
+            {
                 self.convert(item, place, was_skyhook);
             }
         } else if was_skyhook
@@ -147,14 +152,14 @@ impl Edits {
                 {
                     annotations.insert(new_key.into(), setting);
                     let key = place.locate_key(&Path::of("metadata.annotations").key(old_key));
-                    self.add(&key, old.group().name(), new.group().name());
+                    self.add(key, old.group().name(), new.group().name());
                 }
             }
         }
     }
 
-    fn add(&mut self, span: &Range<usize>, old: &'static str, new: &'static str) {
-        self.0.insert(span.start, (span.clone(), old, new));
+    fn add(&mut self, span: Range<usize>, old: &'static str, new: &'static str) {
+        self.0.insert(span.start, (span, old, new));
     }
 
     fn apply(&self, text: &str) -> String {

@@ -104,6 +104,10 @@ fn check_yaml(text: &str, range: &Range<usize>) -> Result<(), Fault> {
     if after_separator.map(str::trim).is_some_and(|rest| !rest.is_empty() && !rest.starts_with('#')) {
         return Err(Fault::syntax(range.start, "only a comment may follow `---` on its line"));
     }
+    if let Some(offset) = document.find("\r---") {
+        let reason = "lines end in a bare CR, so kubectl sees only the first document; use LF or CRLF";
+        return Err(Fault::syntax(range.start + offset, reason));
+    }
     let forbidden =
         |character: char| character.is_control() && !matches!(character, '\t' | '\n' | '\r' | '\u{85}');
     match document.char_indices().find(|(_, character)| forbidden(*character)) {
@@ -122,7 +126,8 @@ fn flatten(mut document: Manifest, objects: &mut Vec<Result<Manifest, Unreadable
         return;
     };
     let items = std::mem::take(items);
-    let places = document.place.fields.remove("items").map(|field| field.value.items).unwrap_or_default();
+    let field = document.place.fields.iter_mut().find(|field| field.name == "items");
+    let places = field.map(|field| std::mem::take(&mut field.value.items)).unwrap_or_default();
     let item_kind = document.kind_name().strip_suffix("List").unwrap_or(document.kind_name());
     for (mut value, place) in items.into_iter().zip(places) {
         if let Some(fields) = value.as_object_mut()
@@ -132,6 +137,6 @@ fn flatten(mut document: Manifest, objects: &mut Vec<Result<Manifest, Unreadable
             fields.insert("kind".into(), item_kind.into());
             fields.insert("apiVersion".into(), document.api_version().into());
         }
-        flatten(Manifest { value, place }, objects);
+        objects.push(Ok(Manifest { value, place }));
     }
 }

@@ -17,9 +17,8 @@ static ACTION: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Whether template actions explain why `document` cannot be read at `offset`.
 pub(crate) fn explains(document: &str, offset: usize) -> bool {
-    let line_start =
-        document.as_bytes()[..offset].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
-    let line = document[line_start..].lines().next().unwrap_or_default();
+    let before = document.as_bytes()[..offset].iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
+    let line = document[before.map_or(0, |end| end + 1)..].split(['\n', '\r']).next().unwrap_or_default();
     document.contains("{{") && (line.contains("{{") && line.contains("}}") || ACTION.is_match(document))
 }
 

@@ -21,7 +21,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::{Context, Controller, controller};
 use caches::Caches;
 use gauges::Gauges;
-pub use live::read_cluster;
+pub use live::{find_operator, read_cluster};
 pub use operator_watch::OperatorWatch;
 
 /// Thousands of nodes are written in about this many passes, each after a fresh look at the operator.

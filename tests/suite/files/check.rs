@@ -89,6 +89,16 @@ fn a_helm_template_is_recognised_and_a_script_with_braces_is_not_one() {
 
     let broken = manifest("admitted.yaml").replace("  runtimeRequired", "\truntimeRequired");
     assert_eq!(check(broken).errors(), ["file-syntax"]);
+    let old_line_ends = check(manifest("admitted.yaml").replace('\n', "\r")).columns(&["code", "message"]);
+    assert!(old_line_ends[0].starts_with("file-syntax lines end in a bare CR"), "{old_line_ends:?}");
+}
+
+#[test]
+fn objects_in_a_list_that_kubectl_refuses_are_not_skipped() {
+    let items = "[{apiVersion: nodewright.nvidia.com/v1alpha1, kind: NodeWright, metadata: {name: a}}]";
+    for text in [items.to_owned(), format!("kind: List\nitems:\n- {{kind: List, items: {items}}}")] {
+        assert_eq!(check(text).errors(), ["unknown-kind"]);
+    }
 }
 
 #[test]
@@ -99,6 +109,11 @@ fn what_kubectl_loses_silently_is_a_warning() {
         repeated.columns(&["line", "code", "message"]),
         ["7 duplicate-key replaces the entry on line 5"]
     );
+    let merged = check(nodewright(
+        "tuning",
+        "\n  priority: 1\n  <<: {priority: 2, serial: no}\n  serial: yes\n  interruptionBudget: {count: 1}",
+    ));
+    assert_eq!(merged.columns(&["line", "code", "path"]), ["6 duplicate-key spec.priority"]);
     let latin1 = check([nodewright("tuning", BUDGET).as_bytes(), b"# Gr\xf6\xdfe\n"].concat());
     assert_eq!(latin1.columns(&["line", "column", "severity", "code"]), ["5 5 warning file-encoding"]);
     assert_eq!((repeated.code, latin1.code), (0, 0));

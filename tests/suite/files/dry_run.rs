@@ -6,12 +6,13 @@ use serde_json::json;
 
 use super::{Verdict, check, manifest, nodewright};
 
-pub fn cluster_with_webhook() -> (Cluster, Process) {
+pub fn cluster_with_webhook() -> (Cluster, (Installation, Process)) {
     let cluster = Cluster::start();
     cluster.install_crds(Group::Current);
     cluster.install_crds(Group::Legacy);
-    let webhook = Installation::new(&cluster, &json!({})).start_webhook();
-    (cluster, webhook)
+    let installation = Installation::new(&cluster, &json!({}));
+    let webhook = installation.start_webhook();
+    (cluster, (installation, webhook))
 }
 
 /// Asserts that the dry run refuses exactly when `verdict` does, and for the webhook's rules by the same code.
@@ -19,6 +20,7 @@ pub fn cluster_with_webhook() -> (Cluster, Process) {
 pub fn assert_dry_run_agrees(cluster: &Cluster, text: &str, verdict: &Verdict) {
     let dry_run = cluster.kubectl(&["apply", "--dry-run=server", "--filename=-"]).stdin(text).run();
     assert_eq!(dry_run.code, Some(verdict.code), "{text}\n{}\n{:?}", dry_run.stderr, verdict.errors());
+    assert!(!dry_run.stderr.contains("failed calling webhook"), "{}", dry_run.stderr);
     let is_named =
         |error: &String| dry_run.stderr.contains(&format!("[{}]", error.split(' ').next().unwrap()));
     let by_schema = |error: &String| error.starts_with("field-");

@@ -59,10 +59,7 @@ fn awkward_files_read_as_they_do_in_kubectl() {
         format!("{{{JSON},\n\t\"d\":[1.0,1e2,\"\\/\\ud83d\\ude00\",\"yes\"],\"<<\":{{}}}}{{{JSON}}}").into(),
         format!("{{{JSON}}}\n---\n{HEAD}").into(),
         "{apiVersion: example.com/v1, kind: SampleList, items: [{metadata: {name: a}}]}".into(),
-        format!(
-            "{{apiVersion: v1, kind: List, items: [{{apiVersion: v1, kind: List, items: [{{{JSON}}}]}}]}}"
-        )
-        .into(),
+        format!("{{apiVersion: v1, kind: List, items: [{{{JSON}}}, {{{JSON}}}]}}").into(),
         values(&stream).iter().map(to_yaml).collect::<Vec<_>>().join("---\n").into(),
     ];
     in_parallel(&contents, |content: &Vec<u8>| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use gatewright_api::Kind;
+use gatewright_api::Group;
 use gatewright_testkit::{cases, gatewright, in_parallel};
 use serde_json::json;
 
@@ -48,8 +48,9 @@ fn reference_manifests_agree_with_a_dry_run() {
             .iter()
             .flat_map(values)
             .find(|it| it["kind"] == "DeploymentPolicy" && it["metadata"]["name"] == name);
-        let stand_in = json!({"metadata": {"name": name}, "spec": {"default": {"budget": {"count": 1}, "strategy": {"fixed": {}}}}});
-        cluster.kind(Kind::LegacyPolicy).create(&own.unwrap_or(stand_in)).ok();
+        let stand_in = json!({"apiVersion": Group::Legacy.api_version(), "kind": "DeploymentPolicy",
+            "metadata": {"name": name}, "spec": {"default": {"budget": {"count": 1}, "strategy": {"fixed": {}}}}});
+        cluster.create(&own.unwrap_or(stand_in)).ok();
     }
     in_parallel(&users, agree);
 }

@@ -105,19 +105,6 @@ fn an_edit_of_a_legacy_object_is_planned_but_refused() {
     }
 }
 
-#[test]
-fn new_group_input_on_a_legacy_cluster_fails_the_preflight() {
-    for args in [&["plan", "-"][..], &["check", "-", "--against", "cluster"]] {
-        let finished = SETTLED.user.gatewright(args).stdin(nodewright("tuning", "{}")).run();
-        assert_eq!(finished.code, Some(2));
-        assert!(
-            finished.stderr.contains("serves skyhook.nvidia.com but not nodewright.nvidia.com"),
-            "{finished:?}"
-        );
-        assert!(finished.stderr.contains("Upgrade the operator"), "{finished:?}");
-    }
-}
-
 /// On a site with both groups, which this changes.
 pub fn assert_plans_follow_the_migration(site: &Site) {
     let mut manifest = site.manifest("tuning");
@@ -142,6 +129,18 @@ pub fn assert_plans_follow_the_migration(site: &Site) {
         "gpu-02.rack-b.example.com sysctl upgrade null",
     ];
     assert_eq!((code, work(&upgrade)), (0, expected.map(String::from).to_vec()));
+}
+
+/// On a site that this changes.
+pub fn assert_the_old_operator_keeps_legacy_objects_writable(site: &Site) {
+    let mut manifest = site.manifest("tuning-gpu");
+    manifest["spec"]["packages"]["sysctl"]["version"] = "1.2.0".into();
+    assert_eq!(plan(site, &manifest).0, 1);
+    let operator = json!({"metadata": {"name": "operator", "labels": {"control-plane": "controller-manager"}},
+        "spec": {"containers": [{"name": "manager", "image": "example.com/skyhook/operator:v0.17.0"}]}});
+    site.cluster.pods("skyhook").create(&operator).ok();
+    let (code, upgrade) = plan(site, &manifest);
+    assert_eq!((code, work(&upgrade)), (0, vec!["gpu-01 sysctl upgrade service".to_owned()]));
 }
 
 #[test]

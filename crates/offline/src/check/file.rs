@@ -18,8 +18,12 @@ const LARGEST_REQUEST: usize = 3 << 20;
 
 pub struct File {
     pub input: Input,
-    /// How many objects were of other kinds.
-    pub skipped: usize,
+    contents: Contents,
+}
+
+#[derive(Default)]
+struct Contents {
+    skipped: usize,
     candidates: Vec<Candidate>,
     diagnostics: Vec<Diagnostic>,
 }
@@ -37,56 +41,68 @@ pub struct Candidate {
     place: Place,
 }
 
-impl File {
-    pub fn new(input: Input) -> Self {
-        let documents = read::documents(&input).collect();
-        Self::of_documents(input, documents)
-    }
-
-    /// For a caller that has already read `input`.
-    pub(crate) fn of_documents(input: Input, documents: Vec<Result<Manifest, Unreadable>>) -> Self {
-        let (mut candidates, mut diagnostics, mut faults, mut skipped) =
-            (Vec::new(), Vec::new(), Vec::new(), 0);
-        let mut template_at = None;
-        for document in documents.into_iter().flat_map(read::objects) {
+impl Contents {
+    /// Takes documents one at a time, so that those of other kinds are never held together.
+    fn of(input: &Input, documents: impl Iterator<Item = Result<Manifest, Unreadable>>) -> Self {
+        let (mut contents, mut faults, mut template_at) = (Self::default(), Vec::new(), None);
+        for document in documents.flat_map(read::objects) {
             match document.map(|manifest| (manifest.kind(), manifest)) {
                 Err(unreadable) => faults.push(unreadable),
                 Ok((Some(kind), manifest)) => {
-                    let candidate = Candidate::new(kind, manifest, &input);
+                    let candidate = Candidate::new(kind, manifest, input);
                     match candidate.template_action(input.text()) {
                         Some(offset) => template_at = template_at.or(Some(offset)),
-                        None => candidates.push(candidate),
+                        None => contents.candidates.push(candidate),
                     }
                 }
                 Ok((None, manifest)) => match mistaken_type(&manifest) {
                     Some(finding) => {
-                        diagnostics.push(Diagnostic::new(manifest.locate(&finding.path), finding))
+                        contents.diagnostics.push(Diagnostic::new(manifest.locate(&finding.path), finding));
                     }
-                    None => skipped += 1,
+                    None => contents.skipped += 1,
                 },
             }
         }
-        diagnostics.extend(Diagnostic::unreadable(&input, faults));
-        diagnostics.extend(template_at.map(|offset| template::diagnostic(&input, offset)));
-        if let Some(offset) = input.first_undecodable().filter(|_| !candidates.is_empty()) {
+        contents.diagnostics.extend(Diagnostic::unreadable(input, faults));
+        contents.diagnostics.extend(template_at.map(|offset| template::diagnostic(input, offset)));
+        if let Some(offset) = input.first_undecodable().filter(|_| !contents.candidates.is_empty()) {
             let finding = FILE_ENCODING.at(Path::root(), "the file is not valid UTF-8");
-            diagnostics.push(Diagnostic::new(offset..offset, finding));
+            contents.diagnostics.push(Diagnostic::new(offset..offset, finding));
         }
-        Self { input, skipped, candidates, diagnostics }
+        contents
+    }
+}
+
+impl File {
+    pub fn new(input: Input) -> Self {
+        Self { contents: Contents::of(&input, read::documents(&input)), input }
+    }
+
+    /// For a caller that has already read `input`.
+    pub(crate) fn of_documents(input: Input, documents: Vec<Manifest>) -> Self {
+        Self { contents: Contents::of(&input, documents.into_iter().map(Ok)), input }
+    }
+
+    /// How many objects were of other kinds.
+    pub fn skipped(&self) -> usize {
+        self.contents.skipped
     }
 
     pub fn candidates(&self) -> &[Candidate] {
-        &self.candidates
+        &self.contents.candidates
     }
 
     /// The first fault that may hide an object of the four kinds.
     pub fn unreadable(&self) -> Option<&Diagnostic> {
-        self.diagnostics.iter().find(|fault| fault.finding.is_error() && *fault.finding.rule != UNKNOWN_KIND)
+        self.contents
+            .diagnostics
+            .iter()
+            .find(|fault| fault.finding.is_error() && *fault.finding.rule != UNKNOWN_KIND)
     }
 
     /// Faults of the text, as opposed to those of an object.
     pub(super) fn diagnostics(&self) -> &[Diagnostic] {
-        &self.diagnostics
+        &self.contents.diagnostics
     }
 }
 
@@ -149,16 +165,15 @@ impl Candidate {
 
     /// Where a template that happens to be valid YAML has an action in place of its name or a version.
     fn template_action(&self, text: &str) -> Option<usize> {
-        let packages = self.place.fields.get("spec").and_then(|spec| spec.value.fields.get("packages"));
-        let packages = packages.into_iter().flat_map(|packages| packages.value.fields.values());
-        let sources =
-            packages.flat_map(|package| ["version", "image"].map(|name| package.value.fields.get(name)));
+        let packages = self.place.child("spec").and_then(|spec| spec.child("packages"));
+        let packages = packages.into_iter().flat_map(|packages| &packages.fields);
+        let sources = packages.flat_map(|package| ["version", "image"].map(|name| package.value.child(name)));
         let faults = self
             .findings
             .iter()
             .filter(|finding| finding.is_error())
             .map(|finding| self.place.locate(&finding.path));
-        let mut spans = faults.chain(sources.flatten().map(|field| field.value.span.clone()));
+        let mut spans = faults.chain(sources.flatten().map(|place| place.span.clone()));
         spans.find(|span| template::has_action(&text[span.clone()])).map(|span| span.start)
     }
 }
@@ -166,10 +181,12 @@ impl Candidate {
 /// An object that was meant to be one of ours must not be skipped as some other kind.
 fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
     let is_ours = |item: &Value| Kind::of(item["apiVersion"].as_str()?, item["kind"].as_str()?);
-    if manifest.value.as_array().is_some_and(|items| items.iter().any(|item| is_ours(item).is_some())) {
-        let finding = UNKNOWN_KIND.at(Path::root(), "kubectl does not read a bare list of objects");
+    // Lists have been flattened once, which is all that kubectl does.
+    let items = manifest.value.get("items").unwrap_or(&manifest.value).as_array();
+    if items.is_some_and(|items| items.iter().any(|item| is_ours(item).is_some())) {
+        let finding = UNKNOWN_KIND.at(Path::root(), "kubectl reads neither a bare list nor a List in a List");
         return Some(
-            finding.remedy("Put them under `items` of an object of kind List, or separate them with `---`."),
+            finding.remedy("Separate the objects with `---`, or make them the `items` of one List."),
         );
     }
     let (api_version, name) = (manifest.api_version(), manifest.kind_name());
@@ -203,8 +220,8 @@ fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
 }
 
 fn replaced_keys(place: &Place, trail: Trail<'_>, input: &Input, findings: &mut Vec<Finding>) {
-    for (key, field) in &place.fields {
-        let trail = trail.key(key);
+    for field in &place.fields {
+        let trail = trail.key(&field.name);
         if let Some(earlier) = &field.replaced {
             let message = format!("replaces the entry on line {}", input.position(earlier.start).0);
             findings.push(DUPLICATE_KEY.at(trail.path(), message));

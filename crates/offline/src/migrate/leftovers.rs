@@ -63,7 +63,7 @@ impl Search<'_> {
         match value {
             Value::Object(fields) => {
                 // Both maps are sorted by key.
-                for ((key, value), field) in fields.iter().zip(place.fields.values()) {
+                for ((key, value), field) in fields.iter().zip(&place.fields) {
                     if !RECORDS.contains(&key.as_str()) {
                         self.text(key, &field.key, trail.field(), trail.key(key));
                         self.value(value, &field.value, trail.key(key));

@@ -22,7 +22,7 @@ fn number(text: &str) -> Option<Number> {
     if !text.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '+' | '-' | '.')) {
         return None;
     }
-    let digits = text.replace('_', "");
+    let digits = if text.starts_with('.') { text.to_owned() } else { text.replace('_', "") };
     integer(&digits).or_else(|| float(&digits))
 }
 

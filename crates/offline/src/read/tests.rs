@@ -20,7 +20,7 @@ fn reads_documents_lists_and_json_streams() {
     assert_eq!(values("{\"a\": 1}\n\t{\n\t\"b\":2}"), both);
     assert_eq!(values("{\"a\": 1}\n---\nb: 2"), both);
     assert_eq!(
-        values("apiVersion: v1\nkind: PodList\nitems:\n- a: 1\n- {kind: List, items: [{kind: Node}]}"),
+        values("apiVersion: v1\nkind: PodList\nitems:\n- a: 1\n- {kind: Node}"),
         [json!({"apiVersion": "v1", "kind": "Pod", "a": 1}), json!({"kind": "Node"})]
     );
 }

@@ -131,46 +131,45 @@ impl<'a> Document<'a, '_> {
     }
 
     fn mapping(&mut self, span: Range<usize>, depth: usize) -> Result<Node, Fault> {
-        let mut node = Node::at(span);
-        let mut fields = Map::new();
-        // Keys that were written here, as opposed to merged: only losing one of those is a surprise.
-        let mut written: HashMap<String, Range<usize>> = HashMap::new();
-        let mut has_merged = false;
+        let (mut node, mut values) = (Node::at(span), Map::new());
+        // In the order in which they take effect, each with whether it was written here or merged.
+        let mut entries: Vec<(Field, bool)> = Vec::new();
         while let Some(key) = self.node(depth + 1)? {
             let entry = self.node(depth + 1)?.unwrap_or_default();
-            if node.place.fields.is_empty() {
+            if entries.is_empty() {
                 node.place.span = key.place.span.clone();
             }
             node.hold(&key);
             node.hold(&entry);
             if key.is_merge_key {
-                if !std::mem::replace(&mut has_merged, true) {
-                    written.extend(
-                        node.place.fields.iter().map(|(name, field)| (name.clone(), field.key.clone())),
-                    );
-                }
                 // Unlike in the YAML specification, kubectl lets a merge replace the keys before it.
-                for (values, place) in merged(entry, key.place.span.start)? {
-                    fields.extend(values);
-                    for (name, field) in place.fields {
-                        let replaced = written.remove(&name);
-                        node.place.fields.insert(name, Field { replaced, ..field });
-                    }
+                for (merged_values, place) in merged(entry, key.place.span.start)? {
+                    values.extend(merged_values);
+                    entries.extend(place.fields.into_iter().map(|field| (field, false)));
                 }
-                continue;
-            }
-            let span = key.place.span;
-            let name = key_text(key.value, span.start)?;
-            let replaced = if has_merged {
-                written.insert(name.clone(), span.clone())
             } else {
-                node.place.fields.get(&name).map(|earlier| earlier.key.clone())
-            };
-            fields.insert(name.clone(), entry.value);
-            node.place.fields.insert(name, Field { key: span, value: entry.place, replaced });
+                let name = key_text(key.value, key.place.span.start)?;
+                values.insert(name.clone(), entry.value);
+                entries.push((Field { name, key: key.place.span, value: entry.place, replaced: None }, true));
+            }
         }
-        Ok(Node { value: fields.into(), ..node })
+        node.place.fields = survivors(entries, values.len());
+        Ok(Node { value: values.into(), ..node })
     }
+}
+
+/// The last entry of each name, sorted. Only losing an entry that was written out is a surprise.
+fn survivors(mut entries: Vec<(Field, bool)>, count: usize) -> Vec<Field> {
+    entries.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
+    let (mut fields, mut last_was_written) = (Vec::<Field>::with_capacity(count), false);
+    for (mut field, is_written) in entries {
+        if let Some(earlier) = fields.pop_if(|earlier| earlier.name == field.name) {
+            field.replaced = if last_was_written { Some(earlier.key) } else { earlier.replaced };
+        }
+        fields.push(field);
+        last_was_written = is_written;
+    }
+    fields
 }
 
 impl Node {

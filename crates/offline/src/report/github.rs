@@ -15,6 +15,8 @@ pub(super) fn write(out: &mut impl Write, entry: &Entry<'_>) -> io::Result<()> {
     writeln!(out, ",title={}::{message}", finding.rule.code)
 }
 
+/// The runner decodes these three escapes. Other control characters would reach the log as they are.
 fn escaped(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    let text = text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    text.replace(char::is_control, "\u{fffd}")
 }

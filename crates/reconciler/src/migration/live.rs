@@ -63,7 +63,10 @@ pub(super) async fn read_nodes_and_config_maps(client: &Client, cluster: &mut Cl
     Ok(())
 }
 
-async fn find_operator(client: &Client, settings: &OperatorSettings) -> Result<Option<Sighting>, ReadError> {
+pub async fn find_operator(
+    client: &Client,
+    settings: &OperatorSettings,
+) -> Result<Option<Sighting>, ReadError> {
     let mut sightings = Vec::new();
     for source in operator_watch::sources() {
         let workloads = source.list::<Workload>(client).await?;
