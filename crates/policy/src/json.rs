@@ -3,7 +3,11 @@
 //! Most of a review is `status` and `managedFields`, which the rules hardly read. Passing over them is
 //! most of the cost of a review, so this is where the tuning is. Decoding is left to `serde_json`.
 
+mod walk;
+
 use std::borrow::Cow;
+
+pub use self::walk::path_at;
 
 /// Below `serde_json`'s own limit, so that whatever the cursor has passed over can be decoded.
 pub const DEEPEST_NESTING: u32 = 100;

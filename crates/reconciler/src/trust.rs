@@ -39,7 +39,7 @@ pub fn start(
         let archive = Watch::start(&context.client, "trust-archive", source, ArchiveEntry::of);
         let source = Source::of::<Pod>().labels(format!("{LABEL}={INJECTED}")).fields(LIVE_PODS);
         let pods = Watch::start_into(&context.client, "trust-pods", source, store, move |json| {
-            Claim::read(json, &name)
+            Claim::read(json, &name).map_err(serde::de::Error::custom)
         });
         let (pods, copies, archive) = tokio::join!(pods.synced(), copies.synced(), archive.synced());
         let mut keeper = Keeper {

@@ -63,14 +63,17 @@ impl Injector {
     pub fn review(&self, pod_json: &str) -> Mutation {
         let mut mutation = match Pod::parse(pod_json) {
             Ok(pod) => self.mutate(&pod),
-            Err(error) => Mutation::unpatched([undecodable(pod_json, &error)]),
+            Err(error) => Mutation::unpatched([undecodable(pod_json, error)]),
         };
         mutation.findings.sort_by(Finding::report_order);
         mutation
     }
 
     fn mutate(&self, pod: &Pod) -> Mutation {
-        let Some(spec) = pod.spec.as_ref().filter(|_| !pod.opted_out()) else { return Mutation::default() };
+        if pod.opted_out() {
+            return Mutation::default();
+        }
+        let spec = &pod.spec;
         let Some((index, worker)) = spec.worker() else {
             return Mutation::unpatched(conflicts::sidecar_worker(spec));
         };
@@ -135,13 +138,13 @@ impl Injector {
         if spec.volume(MERGED_VOLUME).is_none() {
             missing.push(json!({"name": MERGED_VOLUME, "emptyDir": {"medium": "Memory"}}));
         }
-        edits.append("/spec/volumes", &spec.volumes, missing);
+        edits.append("/spec/volumes", spec.volumes.is_empty, missing);
     }
 
     fn is_current(&self, source: &ConfigMapSource) -> bool {
-        *source.name == *self.config_map
-            && source.optional != Some(true)
-            && matches!(&*source.items, [item] if *item.key == *self.key && item.path == BUNDLE_FILE)
+        source.name == self.config_map
+            && !source.is_optional
+            && matches!(&*source.items, [item] if item.key == self.key && item.path == BUNDLE_FILE)
     }
 
     fn ensure_mount(&self, index: usize, worker: &Container, edits: &mut Edits) {
@@ -149,11 +152,11 @@ impl Injector {
         let wanted = || json!({"name": MERGED_VOLUME, "mountPath": self.mount_path, "readOnly": true});
         let ours =
             || worker.volume_mounts.iter().enumerate().filter(|(_, mount)| mount.name == MERGED_VOLUME);
-        let in_place = ours().find(|(_, mount)| *mount.path == *self.mount_path);
+        let in_place = ours().find(|(_, mount)| mount.path == self.mount_path);
         match in_place.or_else(|| ours().next()) {
-            Some((_, mount)) if in_place.is_some() && mount.is_whole() && mount.read_only == Some(true) => {}
+            Some((_, mount)) if in_place.is_some() && !mount.has_sub_path && mount.is_read_only => {}
             Some((position, _)) => edits.replace(format!("{list}/{position}"), wanted()),
-            None => edits.append(&list, &worker.volume_mounts, vec![wanted()]),
+            None => edits.append(&list, worker.volume_mounts.is_empty(), vec![wanted()]),
         }
     }
 
@@ -161,19 +164,15 @@ impl Injector {
     fn ensure_variable(&self, index: usize, worker: &Container, edits: &mut Edits) -> Option<Finding> {
         let list = format!("/spec/containers/{index}/env");
         let wanted = || json!({"name": CERT_PATH_VARIABLE, "value": self.cert_path});
-        let mut present = false;
-        let mut overridden = None;
-        for (position, variable) in worker.env.iter().enumerate() {
-            if variable.name == CERT_PATH_VARIABLE {
-                present = true;
-                if variable.value_from.is_some() || *variable.value != *self.cert_path {
-                    edits.replace(format!("{list}/{position}"), wanted());
-                    overridden = Some(position);
-                }
-            }
+        if worker.variables(CERT_PATH_VARIABLE).next().is_none() {
+            edits.append(&list, worker.env.is_empty, vec![wanted()]);
         }
-        if !present {
-            edits.append(&list, &worker.env, vec![wanted()]);
+        let mut overridden = None;
+        for (position, variable) in worker.variables(CERT_PATH_VARIABLE) {
+            if variable.is_reference || variable.value != self.cert_path {
+                edits.replace(format!("{list}/{position}"), wanted());
+                overridden = Some(position);
+            }
         }
         let path = worker_path(index).field("env").index(overridden?);
         Some(
@@ -191,7 +190,7 @@ impl Injector {
     }
 
     fn ensure_marks(&self, pod: &Pod, edits: &mut Edits) {
-        let Some(metadata) = pod.metadata.as_ref() else {
+        let Some(metadata) = &pod.metadata else {
             let marks =
                 json!({"labels": {LABEL: INJECTED}, "annotations": {FINGERPRINT_ANNOTATION: self.pin}});
             return edits.set("/metadata".to_owned(), marks);

@@ -4,9 +4,14 @@
 /// The container that makes a pod an LLM worker.
 pub const WORKER: &str = "llm-worker";
 pub const INSTALLER: &str = "nvcf-trust-bundle-install";
+/// The init container whose image the installer can borrow.
+pub const LENDER: &str = "init";
 pub const BUNDLE_VOLUME: &str = "nvcf-transport-trust-bundle";
 pub const MERGED_VOLUME: &str = "nvcf-trust-merged-certs";
 pub const CERT_PATH_VARIABLE: &str = "STARGATE_TLS_CERT_PATH";
+pub const INSECURE_VARIABLE: &str = "STARGATE_QUIC_INSECURE";
+/// Only a worker that NVCA made has it.
+pub const NVCA_VARIABLE: &str = "INSTANCE_ID";
 
 /// Where the installer mounts the two volumes, and the file that it uses in each.
 pub const BUNDLE_DIR: &str = "/nvcf/trust";
@@ -27,6 +32,9 @@ pub const CURRENT: &str = "current";
 pub const FINGERPRINT_ANNOTATION: &str = "gatewright.dev/trust-fingerprint";
 /// A pod opts out by setting this to `false`.
 pub const INJECT_ANNOTATION: &str = "gatewright.dev/inject-trust";
+
+pub const OS_LABEL: &str = "kubernetes.io/os";
+pub const MIRROR_ANNOTATION: &str = "kubernetes.io/config.mirror";
 
 /// A field selector for the pods whose installer may still run.
 pub const LIVE_PODS: &str = "status.phase!=Succeeded,status.phase!=Failed";

@@ -1,5 +1,6 @@
 //! What a pod's spec says about its trust. Labels and annotations can be edited, so they do not count.
 
+use gatewright_policy::json::JsonError;
 use gatewright_policy::{Finding, Path, codes};
 
 use crate::Fingerprint;
@@ -31,7 +32,7 @@ impl Pin {
         spec.volume(MERGED_VOLUME)?.1.empty_dir.as_ref()?;
         let (_, worker) = spec.worker()?;
         worker.volume_mounts.iter().find(|mount| mount.name == MERGED_VOLUME)?;
-        worker.env.iter().find(|variable| variable.name == CERT_PATH_VARIABLE)?;
+        worker.variables(CERT_PATH_VARIABLE).next()?;
         let by = match source.items.iter().find_map(|item| Fingerprint::from_key(&item.key)) {
             Some(keyed) if keyed == fingerprint => InjectedBy::Gatewright,
             None if installer.words().any(|word| word == NVCA_COMMAND) => InjectedBy::Nvca,
@@ -60,18 +61,18 @@ pub struct Worker {
 
 impl Worker {
     /// `None` for every other pod.
-    pub fn read(pod_json: &str) -> serde_json::Result<Option<Self>> {
+    pub fn read(pod_json: &str) -> Result<Option<Self>, JsonError> {
         let pod = Pod::parse(pod_json)?;
-        let is_worker = |spec: &&Spec| spec.worker().is_some() || spec.sidecar_worker().is_some();
-        let Some(spec) = pod.spec.as_ref().filter(is_worker).filter(|_| !pod.has_finished()) else {
+        let spec = &pod.spec;
+        if pod.has_finished() || (spec.worker().is_none() && spec.sidecar_worker().is_none()) {
             return Ok(None);
-        };
+        }
         let unnamed = Metadata::default();
         let metadata = pod.metadata.as_ref().unwrap_or(&unnamed);
         Ok(Some(Self {
             namespace: metadata.namespace.to_string(),
             name: metadata.name.to_string(),
-            terminating: metadata.deletion_timestamp.is_some(),
+            terminating: metadata.is_terminating,
             opted_out: pod.opted_out(),
             pin: Pin::of(spec),
         }))
@@ -84,6 +85,6 @@ pub fn audit(pod_json: &str) -> Option<Finding> {
         Ok(worker) => worker
             .filter(|worker| worker.pin.is_none() && !worker.opted_out)
             .map(|_| codes::trust::NOT_INJECTED.at(Path::of("spec"), "the LLM worker has no trust bundle")),
-        Err(error) => Some(undecodable(pod_json, &error)),
+        Err(error) => Some(undecodable(pod_json, error)),
     }
 }

@@ -1,146 +1,120 @@
-//! The few fields of a pod that trust reads, borrowed from its JSON text in one pass.
+//! The few parts of a pod that trust looks at, borrowed from its JSON text.
 
-use gatewright_api::{List, Map, Section, Text};
-use gatewright_policy::{Finding, Path, Step, codes};
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
-use serde_path_to_error::Segment;
+mod read;
 
+use std::borrow::Cow;
+
+pub use self::read::undecodable;
 use crate::names::{INJECT_ANNOTATION, INSTALLER, NVCA_COMMAND, OWN_COMMAND, PIN_FLAG, WORKER};
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
+pub type Text<'a> = Cow<'a, str>;
+
+/// The items of a list or map that matter to trust, each under its index or key.
+pub struct Picked<K, T> {
+    /// Whether the whole list or map is empty, null or absent.
+    pub is_empty: bool,
+    pub items: Vec<(K, T)>,
+}
+
+pub type Entries<'a> = Picked<&'static str, Text<'a>>;
+
+#[derive(Default)]
 pub struct Pod<'a> {
-    pub metadata: Section<Metadata<'a>>,
-    pub spec: Section<Spec<'a>>,
-    pub status: Section<Status<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
-pub struct Metadata<'a> {
-    pub name: Text<'a>,
-    pub namespace: Text<'a>,
-    pub deletion_timestamp: Option<IgnoredAny>,
-    pub labels: Map<'a, Text<'a>>,
-    pub annotations: Map<'a, Text<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
-pub struct Status<'a> {
+    pub metadata: Option<Metadata<'a>>,
+    pub spec: Spec<'a>,
     pub phase: Text<'a>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
-pub struct Spec<'a> {
-    pub containers: List<Container<'a>>,
-    pub init_containers: List<Container<'a>>,
-    pub volumes: List<Volume<'a>>,
-    pub os: Section<Os<'a>>,
-    pub node_selector: Map<'a, Text<'a>>,
-    pub security_context: Section<SecurityContext>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
-pub struct Os<'a> {
+#[derive(Default)]
+pub struct Metadata<'a> {
     pub name: Text<'a>,
+    pub namespace: Text<'a>,
+    pub is_terminating: bool,
+    pub labels: Entries<'a>,
+    pub annotations: Entries<'a>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct SecurityContext {
+#[derive(Default)]
+pub struct Spec<'a> {
+    pub containers: Picked<usize, Container<'a>>,
+    pub init_containers: Picked<usize, Container<'a>>,
+    pub volumes: Picked<usize, Volume<'a>>,
+    pub os: Text<'a>,
+    pub node_selector: Entries<'a>,
     pub run_as_user: Option<i64>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
+#[derive(Default)]
 pub struct Container<'a> {
     pub name: Text<'a>,
     pub image: Text<'a>,
     pub image_pull_policy: Text<'a>,
     pub restart_policy: Text<'a>,
-    pub command: List<Text<'a>>,
-    pub args: List<Text<'a>>,
-    pub env: List<Variable<'a>>,
-    pub volume_mounts: List<Mount<'a>>,
-    pub resources: Section<Resources>,
+    pub command: Vec<Text<'a>>,
+    pub args: Vec<Text<'a>>,
+    pub env: Picked<usize, Variable<'a>>,
+    pub volume_mounts: Vec<Mount<'a>>,
+    /// Requests and limits as JSON, without devices: those must not go to a container that copies a file.
+    pub resources: Picked<&'static str, Picked<&'static str, &'a str>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
+#[derive(Default)]
 pub struct Variable<'a> {
     pub name: Text<'a>,
     pub value: Text<'a>,
-    pub value_from: Option<IgnoredAny>,
+    pub is_reference: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
+#[derive(Default)]
 pub struct Mount<'a> {
     pub name: Text<'a>,
-    #[serde(rename = "mountPath")]
     pub path: Text<'a>,
-    pub sub_path: Text<'a>,
-    pub sub_path_expr: Text<'a>,
-    pub read_only: Option<bool>,
+    pub has_sub_path: bool,
+    pub is_read_only: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, expecting = "an object")]
-pub struct Resources {
-    pub requests: Section<Amounts>,
-    pub limits: Section<Amounts>,
-}
-
-/// Devices are left out: they must not go to a container that copies a file.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case", expecting = "an object")]
-pub struct Amounts {
-    pub cpu: Option<Value>,
-    pub memory: Option<Value>,
-    pub ephemeral_storage: Option<Value>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), rename_all = "camelCase", expecting = "an object")]
+#[derive(Default)]
 pub struct Volume<'a> {
     pub name: Text<'a>,
-    pub config_map: Section<ConfigMapSource<'a>>,
-    pub empty_dir: Section<EmptyDir<'a>>,
+    pub config_map: Option<ConfigMapSource<'a>>,
+    /// Its medium.
+    pub empty_dir: Option<Text<'a>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[derive(Default)]
 pub struct ConfigMapSource<'a> {
     pub name: Text<'a>,
-    pub items: List<Item<'a>>,
-    pub optional: Option<bool>,
+    pub items: Vec<Item<'a>>,
+    pub is_optional: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
+#[derive(Default)]
 pub struct Item<'a> {
     pub key: Text<'a>,
     pub path: Text<'a>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
-pub struct EmptyDir<'a> {
-    pub medium: Text<'a>,
+impl<K, T> Default for Picked<K, T> {
+    fn default() -> Self {
+        Self { is_empty: true, items: Vec::new() }
+    }
 }
 
-impl<'a> Pod<'a> {
-    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
-        serde_json::from_str::<Section<Self>>(json).map(|pod| pod.into_option().unwrap_or_default())
+impl<K: Copy, T> Picked<K, T> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &T)> {
+        self.items.iter().map(|(key, item)| (*key, item))
     }
+}
 
+impl Entries<'_> {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|(found, _)| *found == key).map(|(_, value)| &**value)
+    }
+}
+
+impl Pod<'_> {
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.metadata.as_ref()?.annotations.get(key).map(|value| &**value)
+        self.metadata.as_ref()?.annotations.get(key)
     }
 
     pub fn opted_out(&self) -> bool {
@@ -148,34 +122,29 @@ impl<'a> Pod<'a> {
     }
 
     pub fn has_finished(&self) -> bool {
-        self.status.as_ref().is_some_and(|status| matches!(&*status.phase, "Succeeded" | "Failed"))
+        matches!(&*self.phase, "Succeeded" | "Failed")
     }
 }
 
-/// Why [`Pod::parse`] failed. Tracking the path is slow, so it waits until it is needed.
-pub fn undecodable(json: &str, error: &serde_json::Error) -> Finding {
-    let traced =
-        serde_path_to_error::deserialize::<_, Section<Pod>>(&mut serde_json::Deserializer::from_str(json));
-    let step = |segment: &Segment| match segment {
-        Segment::Seq { index } => Some(Step::Index(*index)),
-        Segment::Map { key } => Some(Step::Key(key.clone())),
-        Segment::Enum { .. } | Segment::Unknown => None,
-    };
-    let path = traced.err().map_or_else(Path::root, |error| error.path().iter().map_while(step).collect());
-    // Serde quotes the value that it found, which may be a token.
-    let cause = error.to_string();
-    let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
-    let message = match cause.rsplit_once(", expected ") {
-        Some((_, "i64")) => "must be a whole number".to_owned(),
-        Some((_, expected)) => format!("must be {expected}"),
-        None => format!("cannot be read: {cause}"),
-    };
-    codes::trust::POD_UNDECODABLE.at(path, message)
-}
-
 impl<'a> Spec<'a> {
+    pub fn container(&self, name: &str) -> Option<(usize, &Container<'a>)> {
+        self.containers.iter().find(|(_, container)| container.name == name)
+    }
+
+    pub fn init_container(&self, name: &str) -> Option<(usize, &Container<'a>)> {
+        self.init_containers.iter().find(|(_, container)| container.name == name)
+    }
+
+    pub fn volume(&self, name: &str) -> Option<(usize, &Volume<'a>)> {
+        self.volumes.iter().find(|(_, volume)| volume.name == name)
+    }
+
     pub fn worker(&self) -> Option<(usize, &Container<'a>)> {
-        self.containers.iter().enumerate().find(|(_, container)| container.name == WORKER)
+        self.container(WORKER)
+    }
+
+    pub fn installer(&self) -> Option<(usize, &Container<'a>)> {
+        self.init_container(INSTALLER)
     }
 
     /// The index of a worker that runs as a native sidecar.
@@ -184,21 +153,14 @@ impl<'a> Spec<'a> {
             .filter(|(_, worker)| worker.restart_policy == "Always")
             .map(|(index, _)| index)
     }
-
-    pub fn init_container(&self, name: &str) -> Option<(usize, &Container<'a>)> {
-        self.init_containers.iter().enumerate().find(|(_, container)| &*container.name == name)
-    }
-
-    pub fn installer(&self) -> Option<(usize, &Container<'a>)> {
-        self.init_container(INSTALLER)
-    }
-
-    pub fn volume(&self, name: &str) -> Option<(usize, &Volume<'a>)> {
-        self.volumes.iter().enumerate().find(|(_, volume)| &*volume.name == name)
-    }
 }
 
-impl Container<'_> {
+impl<'a> Container<'a> {
+    /// Every entry of that name. Kubernetes uses the last.
+    pub fn variables(&self, name: &str) -> impl DoubleEndedIterator<Item = (usize, &Variable<'a>)> {
+        self.env.iter().filter(move |(_, variable)| variable.name == name)
+    }
+
     /// The command and its arguments as one list, since a wrapper may move one into the other.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         self.command.iter().chain(self.args.iter()).map(|word| &**word)
@@ -217,13 +179,7 @@ impl Container<'_> {
     pub fn mounts_whole(&self, volume: &str, path: &str) -> bool {
         self.volume_mounts
             .iter()
-            .any(|mount| &*mount.name == volume && &*mount.path == path && mount.is_whole())
-    }
-}
-
-impl Mount<'_> {
-    pub fn is_whole(&self) -> bool {
-        self.sub_path.is_empty() && self.sub_path_expr.is_empty()
+            .any(|mount| mount.name == volume && mount.path == path && !mount.has_sub_path)
     }
 }
 

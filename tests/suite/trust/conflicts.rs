@@ -172,6 +172,10 @@ fn a_wrong_type_is_refused_at_its_path() {
         verdict(&json!({}), &json!({"env": [{"name": "A", "value": 1}]})),
         ["trust-pod-undecodable at spec.containers[0].env[0].value"]
     );
+    let user = json!({"spec": {"securityContext": {"runAsUser": "1000"}}});
+    assert_eq!(verdict(&user, &json!({})), ["trust-pod-undecodable at spec.securityContext.runAsUser"]);
+    let endless = json!({"args": vec![""; 30_000]});
+    assert_eq!(verdict(&json!({}), &endless), ["trust-pod-undecodable at spec.containers[0].args[20000]"]);
     let deep = format!(r#"{{"spec":{{"containers":[{{"resources":{{"limits":{{"cpu":{}"#, "[".repeat(9000));
     assert_eq!(injector(json!({})).review(&deep).findings[0].rule.code, "trust-pod-undecodable");
 }

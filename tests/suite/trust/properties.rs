@@ -76,6 +76,23 @@ fn damaged_pod() -> impl Strategy<Value = Value> {
     })
 }
 
+/// As the API server writes a pod, which lets the reader pass over other containers.
+fn with_names_first(value: &Value) -> String {
+    match value {
+        Value::Array(items) => {
+            format!("[ {} ]", items.iter().map(with_names_first).collect::<Vec<_>>().join(" , "))
+        }
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_by_key(|(key, _)| *key != "name");
+            let fields =
+                fields.iter().map(|(key, field)| format!("{}: {}", json!(key), with_names_first(field)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(","))
+        }
+        scalar => scalar.to_string(),
+    }
+}
+
 fn spliced(text: &str, from: Index, length: usize, insert: &str) -> String {
     let start = from.index(text.len());
     [&text[..start], insert, &text[text.len().min(start + length)..]].concat()
@@ -96,6 +113,15 @@ proptest! {
         if !first.patch.is_empty() {
             prop_assert!(!second.findings.iter().any(Finding::is_error), "{:?}", second.findings);
             prop_assert_eq!(audit(&patched.to_string()), None);
+        }
+    }
+
+    #[test]
+    fn the_order_of_fields_changes_no_patch(pod in damaged_pod()) {
+        let sorted = INJECTORS[0].review(&pod.to_string());
+        if !sorted.findings.iter().any(|finding| finding.rule.code == "trust-pod-undecodable") {
+            let reordered = INJECTORS[0].review(&with_names_first(&pod));
+            prop_assert_eq!((sorted.patch, sorted.findings), (reordered.patch, reordered.findings));
         }
     }
 

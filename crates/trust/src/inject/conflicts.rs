@@ -4,12 +4,11 @@ use gatewright_policy::codes::trust as codes;
 use gatewright_policy::{Finding, Path, quoted};
 
 use super::worker_path;
-use crate::names::{BUNDLE_VOLUME, INSTALLER, MERGED_VOLUME};
+use crate::names::{BUNDLE_VOLUME, INSECURE_VARIABLE, INSTALLER, MERGED_VOLUME, MIRROR_ANNOTATION, OS_LABEL};
 use crate::pin::is_installer;
 use crate::pod::{Container, Pod, Spec};
 
 const INSECURE_FLAG: &str = "--quic-insecure";
-const INSECURE_VARIABLE: &str = "STARGATE_QUIC_INSECURE";
 
 /// The installer is appended, so it would run after a sidecar has read its roots.
 pub fn sidecar_worker(spec: &Spec) -> Option<Finding> {
@@ -20,14 +19,12 @@ pub fn sidecar_worker(spec: &Spec) -> Option<Finding> {
 
 /// Pods that the API server would refuse once injected, or whose node could not run the installer.
 pub fn unsupported(pod: &Pod, spec: &Spec) -> Option<Finding> {
-    const OS_LABEL: &str = "kubernetes.io/os";
-    const MIRROR: &str = "kubernetes.io/config.mirror";
-    let (path, kind) = if spec.os.as_ref().is_some_and(|os| os.name == "windows") {
+    let (path, kind) = if spec.os == "windows" {
         (Path::of("spec.os.name"), "Windows")
-    } else if spec.node_selector.get(OS_LABEL).is_some_and(|os| &**os == "windows") {
+    } else if spec.node_selector.get(OS_LABEL) == Some("windows") {
         (Path::of("spec.nodeSelector").key(OS_LABEL), "Windows")
-    } else if pod.annotation(MIRROR).is_some() {
-        (Path::of("metadata.annotations").key(MIRROR), "static")
+    } else if pod.annotation(MIRROR_ANNOTATION).is_some() {
+        (Path::of("metadata.annotations").key(MIRROR_ANNOTATION), "static")
     } else {
         return None;
     };
@@ -45,17 +42,17 @@ pub fn reserved_names(spec: &Spec, config_map: &str, findings: &mut Vec<Finding>
         Some((index, _)) => reserved("spec.initContainers", index, INSTALLER, "the trust installer"),
         None => {}
     }
-    if let Some(index) = spec.containers.iter().position(|container| container.name == INSTALLER) {
+    if let Some((index, _)) = spec.container(INSTALLER) {
         reserved("spec.containers", index, INSTALLER, "the trust installer");
     }
     // Beside an installer the volumes are an earlier injection's, perhaps under other settings.
     if let Some((index, volume)) = spec.volume(BUNDLE_VOLUME)
-        && !volume.config_map.as_ref().is_some_and(|source| injected || *source.name == *config_map)
+        && !volume.config_map.as_ref().is_some_and(|source| injected || source.name == config_map)
     {
         reserved("spec.volumes", index, BUNDLE_VOLUME, "the trust bundle's ConfigMap");
     }
     if let Some((index, volume)) = spec.volume(MERGED_VOLUME)
-        && !volume.empty_dir.as_ref().is_some_and(|source| injected || source.medium == "Memory")
+        && !volume.empty_dir.as_ref().is_some_and(|medium| injected || medium == "Memory")
     {
         reserved("spec.volumes", index, MERGED_VOLUME, "the merged certificates");
     }
@@ -98,8 +95,8 @@ pub fn insecure_transport(index: usize, worker: &Container, findings: &mut Vec<F
             refuse(list, position, INSECURE_FLAG);
         }
     }
-    if let Some(position) = worker.env.iter().rposition(|variable| variable.name == INSECURE_VARIABLE)
-        && worker.env[position].value.eq_ignore_ascii_case("true")
+    if let Some((position, variable)) = worker.variables(INSECURE_VARIABLE).next_back()
+        && variable.value.eq_ignore_ascii_case("true")
     {
         refuse("env", position, INSECURE_VARIABLE);
     }

@@ -1,9 +1,10 @@
 //! JSON Patch operations that apply whether a list or map is absent, null or empty.
 
-use gatewright_api::{Map, Text};
 use json_patch::jsonptr::{PointerBuf, Token};
 use json_patch::{AddOperation, Patch, PatchOperation, ReplaceOperation};
 use serde_json::{Value, json};
+
+use crate::pod::Entries;
 
 /// Nothing is removed or inserted, so the indexes that were read stay true throughout a patch.
 #[derive(Default)]
@@ -20,8 +21,8 @@ impl Edits {
         self.0.push(PatchOperation::Replace(ReplaceOperation { path: pointer(path), value }));
     }
 
-    pub fn append<T>(&mut self, path: &str, existing: &[T], items: Vec<Value>) {
-        if existing.is_empty() {
+    pub fn append(&mut self, path: &str, is_empty: bool, items: Vec<Value>) {
+        if is_empty {
             return self.set(path.to_owned(), Value::Array(items));
         }
         for item in items {
@@ -29,10 +30,10 @@ impl Edits {
         }
     }
 
-    pub fn ensure_entry(&mut self, path: &str, existing: &Map<Text>, key: &str, value: &str) {
-        if existing.is_empty() {
+    pub fn ensure_entry(&mut self, path: &str, existing: &Entries, key: &str, value: &str) {
+        if existing.is_empty {
             self.set(path.to_owned(), json!({key: value}));
-        } else if existing.get(key).is_none_or(|found| &**found != value) {
+        } else if existing.get(key) != Some(value) {
             self.set([path, "/", Token::new(key).encoded()].concat(), json!(value));
         }
     }

@@ -1,19 +1,17 @@
 //! The init container that checks and merges the bundle.
 
-use gatewright_api::{Text, Version};
+use gatewright_api::Version;
 use gatewright_policy::codes::trust as codes;
 use gatewright_policy::{Finding, Path};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::edits::Edits;
 use crate::names::{
-    BUNDLE_DIR, BUNDLE_VOLUME, INSTALLER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND, OWN_COMMAND, PIN_FLAG,
+    BUNDLE_DIR, BUNDLE_VOLUME, INSTALLER, LENDER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND, NVCA_VARIABLE,
+    OWN_COMMAND, PIN_FLAG,
 };
-use crate::pod::{Amounts, Container, Resources, Spec};
+use crate::pod::{Container, Picked, Spec, Text};
 use crate::{Fingerprint, ImageSource, Installation, InstallerSettings};
-
-/// The init container whose image [`ImageSource::Init`] borrows.
-const LENDER: &str = "init";
 
 #[derive(Clone, Debug)]
 pub struct Template {
@@ -92,25 +90,23 @@ impl Template {
             }
             warning = too_old(index, &lender.image);
         }
-        if let Some(resources) = worker.resources.as_ref() {
-            container["resources"] = copy_of(resources);
-        }
+        container["resources"] = resources_of(worker);
         if self.needs_user(spec) {
             container["securityContext"]["runAsUser"] = json!(self.settings.run_as_user);
         }
-        edits.append("/spec/initContainers", &spec.init_containers, vec![container]);
+        edits.append("/spec/initContainers", spec.init_containers.is_empty, vec![container]);
         Ok(warning)
     }
 
     fn has_current_args(&self, installer: &Container) -> bool {
-        let is_ours = |run: &[Text]| run.iter().zip(&self.args).all(|(found, ours)| **found == **ours);
+        let is_ours = |run: &[Text]| run.iter().zip(&self.args).all(|(found, ours)| found == ours);
         installer.args.windows(self.args.len()).any(is_ours)
             && installer.pin() == self.args.last().map(String::as_str)
     }
 
     /// `runAsNonRoot` without a user stops an image whose own user is root.
     fn needs_user(&self, spec: &Spec) -> bool {
-        match spec.security_context.as_ref().and_then(|context| context.run_as_user) {
+        match spec.run_as_user {
             Some(user) => user == 0,
             None => !self.settings.platform_assigns_user,
         }
@@ -119,24 +115,19 @@ impl Template {
 
 /// An init container as large as the worker changes neither the pod's quality of service nor what a quota
 /// counts, and meets every limit range that the worker meets.
-fn copy_of(resources: &Resources) -> Value {
-    let amounts = |Amounts { cpu, memory, ephemeral_storage }: &Amounts| -> Map<String, Value> {
-        [("cpu", cpu), ("memory", memory), ("ephemeral-storage", ephemeral_storage)]
-            .into_iter()
-            .filter_map(|(name, amount)| Some((name.to_owned(), amount.clone()?)))
-            .collect()
+fn resources_of(worker: &Container) -> Value {
+    let copy = |amounts: &Picked<&str, &str>| -> Value {
+        let scalars = amounts.iter().filter(|(_, json)| !json.starts_with(['[', '{']));
+        scalars.filter_map(|(name, json)| Some((name, json.parse::<Value>().ok()?))).collect()
     };
-    [("requests", &resources.requests), ("limits", &resources.limits)]
-        .into_iter()
-        .filter_map(|(name, side)| Some((name, amounts(side.as_ref()?))))
-        .filter(|(_, amounts)| !amounts.is_empty())
-        .collect()
+    let sides = worker.resources.iter().filter(|(_, amounts)| !amounts.items.is_empty());
+    sides.map(|(side, amounts)| (side, copy(amounts))).collect()
 }
 
 /// A worker that NVCA made must have an `init`. A tenant's container of the same name seldom does.
 fn no_image_to_borrow(worker: &Container) -> Finding {
     let path = Path::of("spec.initContainers");
-    if worker.env.iter().any(|variable| variable.name == "INSTANCE_ID") {
+    if worker.variables(NVCA_VARIABLE).next().is_some() {
         codes::INSTALLER_IMAGE_MISSING
             .at(path, "there is no init container named init with an image to borrow")
     } else {

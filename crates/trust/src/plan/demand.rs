@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use gatewright_policy::json::JsonError;
+
 use crate::{Fingerprint, InjectedBy, Worker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,7 +23,7 @@ pub struct Claim {
 
 impl Claim {
     /// A pod that names another ConfigMap has no claim: its author must not choose where we write.
-    pub fn read(pod_json: &str, config_map: &str) -> serde_json::Result<Option<Self>> {
+    pub fn read(pod_json: &str, config_map: &str) -> Result<Option<Self>, JsonError> {
         let Some(Worker { pin: Some(pin), terminating, .. }) = Worker::read(pod_json)? else {
             return Ok(None);
         };

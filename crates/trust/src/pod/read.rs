@@ -1,0 +1,219 @@
+//! Picking a pod's parts out of its text in one pass.
+//!
+//! Most of a worker pod is variables and containers that trust has no use for. Decoding them with serde
+//! would cost more than the rest of a review, so the cursor passes over them.
+
+use gatewright_api::MOST_ENTRIES;
+use gatewright_policy::json::{Cursor, JsonError, path_at};
+use gatewright_policy::{Finding, Path, codes};
+
+use super::{ConfigMapSource, Container, Item, Metadata, Mount, Picked, Pod, Spec, Variable, Volume};
+use crate::names::{
+    BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, INJECT_ANNOTATION, INSECURE_VARIABLE,
+    INSTALLER, LABEL, LENDER, MERGED_VOLUME, MIRROR_ANNOTATION, NVCA_VARIABLE, OS_LABEL, WORKER,
+};
+
+type Result<T> = std::result::Result<T, JsonError>;
+
+const CONTAINERS: [&str; 3] = [WORKER, INSTALLER, LENDER];
+const VOLUMES: [&str; 2] = [BUNDLE_VOLUME, MERGED_VOLUME];
+const VARIABLES: [&str; 3] = [CERT_PATH_VARIABLE, INSECURE_VARIABLE, NVCA_VARIABLE];
+const ANNOTATIONS: [&str; 3] = [INJECT_ANNOTATION, FINGERPRINT_ANNOTATION, MIRROR_ANNOTATION];
+const AMOUNTS: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
+
+impl<'a> Pod<'a> {
+    pub fn parse(json: &'a str) -> Result<Self> {
+        Cursor::whole(json, |cursor| {
+            record(cursor, |pod: &mut Self, cursor, key| match key {
+                "metadata" => set(&mut pod.metadata, unless_null(cursor, metadata)),
+                "spec" => set(&mut pod.spec, spec(cursor)),
+                "status" => set(&mut pod.phase, field(cursor, "phase", Cursor::string)),
+                _ => cursor.skip(),
+            })
+        })
+    }
+}
+
+/// Why [`Pod::parse`] failed. It shows no value, since one may be a token.
+pub fn undecodable(json: &str, error: JsonError) -> Finding {
+    let rule = &codes::trust::POD_UNDECODABLE;
+    match error {
+        JsonError::Type { at, expected } => rule.at(path_at(json, at), format!("must be {expected}")),
+        _ => rule.at(Path::root(), error.to_string()),
+    }
+}
+
+fn metadata<'a>(cursor: &mut Cursor<'a>) -> Result<Metadata<'a>> {
+    record(cursor, |metadata: &mut Metadata, cursor, key| match key {
+        "name" => set(&mut metadata.name, cursor.string()),
+        "namespace" => set(&mut metadata.namespace, cursor.string()),
+        "deletionTimestamp" => set(&mut metadata.is_terminating, is_present(cursor)),
+        "labels" => set(&mut metadata.labels, entries(cursor, &[LABEL], Cursor::string)),
+        "annotations" => set(&mut metadata.annotations, entries(cursor, &ANNOTATIONS, Cursor::string)),
+        _ => cursor.skip(),
+    })
+}
+
+fn spec<'a>(cursor: &mut Cursor<'a>) -> Result<Spec<'a>> {
+    let containers =
+        |cursor: &mut _| first_of_each(cursor, &CONTAINERS, container, |container| &container.name);
+    let user = |cursor: &mut Cursor<'a>| cursor.scalar("a whole number");
+    record(cursor, |spec: &mut Spec, cursor, key| match key {
+        "containers" => set(&mut spec.containers, containers(cursor)),
+        "initContainers" => set(&mut spec.init_containers, containers(cursor)),
+        "volumes" => set(&mut spec.volumes, first_of_each(cursor, &VOLUMES, volume, |volume| &volume.name)),
+        "os" => set(&mut spec.os, field(cursor, "name", Cursor::string)),
+        "nodeSelector" => set(&mut spec.node_selector, entries(cursor, &[OS_LABEL], Cursor::string)),
+        "securityContext" => set(&mut spec.run_as_user, field(cursor, "runAsUser", user)),
+        _ => cursor.skip(),
+    })
+}
+
+fn container<'a>(cursor: &mut Cursor<'a>) -> Result<Container<'a>> {
+    let amounts =
+        |cursor: &mut _| entries(cursor, &AMOUNTS, |cursor: &mut Cursor<'a>| cursor.span(Cursor::skip));
+    let matters = |variable: &Variable, _: &[_]| VARIABLES.contains(&&*variable.name);
+    record(cursor, |container: &mut Container, cursor, key| match key {
+        "name" => set(&mut container.name, cursor.string()),
+        "image" => set(&mut container.image, cursor.string()),
+        "imagePullPolicy" => set(&mut container.image_pull_policy, cursor.string()),
+        // The API server sends the name first.
+        _ if !matches!(&*container.name, "" | WORKER | INSTALLER) => cursor.skip(),
+        "restartPolicy" => set(&mut container.restart_policy, cursor.string()),
+        "command" => set(&mut container.command, all(cursor, Cursor::string)),
+        "args" => set(&mut container.args, all(cursor, Cursor::string)),
+        "env" => set(&mut container.env, pick(cursor, variable, matters)),
+        "volumeMounts" => set(&mut container.volume_mounts, all(cursor, mount)),
+        "resources" => set(&mut container.resources, entries(cursor, &["requests", "limits"], amounts)),
+        _ => cursor.skip(),
+    })
+}
+
+fn variable<'a>(cursor: &mut Cursor<'a>) -> Result<Variable<'a>> {
+    record(cursor, |variable: &mut Variable, cursor, key| match key {
+        "name" => set(&mut variable.name, cursor.string()),
+        "value" => set(&mut variable.value, cursor.string()),
+        "valueFrom" => set(&mut variable.is_reference, is_present(cursor)),
+        _ => cursor.skip(),
+    })
+}
+
+fn mount<'a>(cursor: &mut Cursor<'a>) -> Result<Mount<'a>> {
+    record(cursor, |mount: &mut Mount, cursor, key| match key {
+        "name" => set(&mut mount.name, cursor.string()),
+        "mountPath" => set(&mut mount.path, cursor.string()),
+        "subPath" | "subPathExpr" => cursor.string().map(|path| mount.has_sub_path |= !path.is_empty()),
+        "readOnly" => set(&mut mount.is_read_only, boolean(cursor)),
+        _ => cursor.skip(),
+    })
+}
+
+fn volume<'a>(cursor: &mut Cursor<'a>) -> Result<Volume<'a>> {
+    let medium = |cursor: &mut _| field(cursor, "medium", Cursor::string);
+    record(cursor, |volume: &mut Volume, cursor, key| match key {
+        "name" => set(&mut volume.name, cursor.string()),
+        "configMap" => set(&mut volume.config_map, unless_null(cursor, config_map)),
+        "emptyDir" => set(&mut volume.empty_dir, unless_null(cursor, medium)),
+        _ => cursor.skip(),
+    })
+}
+
+fn config_map<'a>(cursor: &mut Cursor<'a>) -> Result<ConfigMapSource<'a>> {
+    record(cursor, |source: &mut ConfigMapSource, cursor, key| match key {
+        "name" => set(&mut source.name, cursor.string()),
+        "items" => set(&mut source.items, all(cursor, item)),
+        "optional" => set(&mut source.is_optional, boolean(cursor)),
+        _ => cursor.skip(),
+    })
+}
+
+fn item<'a>(cursor: &mut Cursor<'a>) -> Result<Item<'a>> {
+    record(cursor, |item: &mut Item, cursor, key| match key {
+        "key" => set(&mut item.key, cursor.string()),
+        "path" => set(&mut item.path, cursor.string()),
+        _ => cursor.skip(),
+    })
+}
+
+fn boolean(cursor: &mut Cursor) -> Result<bool> {
+    cursor.scalar("true or false").map(Option::unwrap_or_default)
+}
+
+fn is_present(cursor: &mut Cursor) -> Result<bool> {
+    Ok(unless_null(cursor, Cursor::skip)?.is_some())
+}
+
+fn set<T>(slot: &mut T, read: Result<T>) -> Result<()> {
+    read.map(|value| *slot = value)
+}
+
+/// How to read one value.
+trait Read<'a, T>: Fn(&mut Cursor<'a>) -> Result<T> {}
+impl<'a, T, F: Fn(&mut Cursor<'a>) -> Result<T>> Read<'a, T> for F {}
+
+fn unless_null<'a, T>(cursor: &mut Cursor<'a>, read: impl Read<'a, T>) -> Result<Option<T>> {
+    if cursor.null() { Ok(None) } else { read(cursor).map(Some) }
+}
+
+fn record<'a, T: Default>(
+    cursor: &mut Cursor<'a>,
+    read: impl Fn(&mut T, &mut Cursor<'a>, &str) -> Result<()>,
+) -> Result<T> {
+    let mut record = T::default();
+    cursor.object(|cursor, key| read(&mut record, cursor, key))?;
+    Ok(record)
+}
+
+/// The one field of an object that matters.
+fn field<'a, T: Default>(cursor: &mut Cursor<'a>, name: &str, read: impl Read<'a, T>) -> Result<T> {
+    record(cursor, |value, cursor, key| if key == name { set(value, read(cursor)) } else { cursor.skip() })
+}
+
+fn entries<'a, T>(
+    cursor: &mut Cursor<'a>,
+    keys: &[&'static str],
+    read: impl Read<'a, T>,
+) -> Result<Picked<&'static str, T>> {
+    record(cursor, |picked: &mut Picked<_, _>, cursor, key| {
+        picked.is_empty = false;
+        let Some(&key) = keys.iter().find(|wanted| **wanted == key) else { return cursor.skip() };
+        picked.items.retain(|(earlier, _)| *earlier != key);
+        unless_null(cursor, &read).map(|value| picked.items.extend(value.map(|value| (key, value))))
+    })
+}
+
+/// `keep` also sees the items kept so far. A read item is far larger than its text, hence the cap.
+fn pick<'a, T>(
+    cursor: &mut Cursor<'a>,
+    read: impl Read<'a, T>,
+    keep: impl Fn(&T, &[(usize, T)]) -> bool,
+) -> Result<Picked<usize, T>> {
+    let mut items = Vec::new();
+    let length = cursor.list(|cursor, index| {
+        if items.len() == MOST_ENTRIES {
+            return cursor.refuse("removed, since the list is too long");
+        }
+        let item = read(cursor)?;
+        if keep(&item, &items) {
+            items.push((index, item));
+        }
+        Ok(())
+    })?;
+    Ok(Picked { is_empty: length == 0, items })
+}
+
+fn all<'a, T>(cursor: &mut Cursor<'a>, read: impl Read<'a, T>) -> Result<Vec<T>> {
+    Ok(pick(cursor, read, |_, _| true)?.items.into_iter().map(|(_, item)| item).collect())
+}
+
+/// A repeated name is the API server's to refuse.
+fn first_of_each<'a, T>(
+    cursor: &mut Cursor<'a>,
+    names: &[&str],
+    read: impl Read<'a, T>,
+    name: impl Fn(&T) -> &str,
+) -> Result<Picked<usize, T>> {
+    pick(cursor, read, |item, kept| {
+        names.contains(&name(item)) && kept.iter().all(|(_, other)| name(other) != name(item))
+    })
+}
