@@ -16,7 +16,7 @@ pub struct Args {
     /// The namespace that Gatewright is installed in [default: found by its labels]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
-    /// Only send the dry runs, which need no right but to create DeploymentPolicies
+    /// Only send the dry runs, which need no right but to create a DeploymentPolicy
     #[arg(long, conflicts_with = "namespace")]
     dry_run_only: bool,
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -37,7 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         if args.dry_run_only {
             Ok(doctor::examine_by_dry_run(&client).await)
         } else {
-            doctor::examine(&client, args.namespace.as_deref()).await
+            Box::pin(doctor::examine(&client, args.namespace.as_deref())).await
         }
     })??;
     match args.format {

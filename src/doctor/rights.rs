@@ -27,7 +27,12 @@ const CURRENT: &[&str] = &["nodewrights.nodewright.nvidia.com", "deploymentpolic
 const LEGACY: &[&str] = &["skyhooks.skyhook.nvidia.com", "deploymentpolicies.skyhook.nvidia.com"];
 const FEATURE_RULES: &[&str] = &["nodefeaturerules.nfd.k8s-sigs.io"];
 
-const FACTS: &[Rule] = &[(READ, CURRENT), (READ, LEGACY), (WATCH, &["nodes", "pods", "deployments.apps"])];
+const FACTS: &[Rule] = &[
+    (&["get", "list"], CURRENT),
+    (WATCH, &["deploymentpolicies.nodewright.nvidia.com"]),
+    (READ, LEGACY),
+    (WATCH, &["nodes", "pods", "deployments.apps"]),
+];
 const EVENTS_AND_TRUST: &[Rule] = &[
     (&["create"], &["events"]),
     (WATCH, &["pods"]),

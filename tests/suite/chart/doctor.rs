@@ -51,6 +51,10 @@ fn alerts_and_dashboard_use_only_metrics_that_are_exported() {
     for object in read_yaml(fixture("inventory/h100-8x.yaml")) {
         patient.put(&object);
     }
+    patient.put(&json!({
+        "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "worker", "namespace": "default"},
+        "spec": {"containers": [{"name": "llm-worker", "image": "example.com/worker"}]},
+    }));
     let programs = [&patient.programs.webhook, &patient.programs.reconciler];
     let exported = || programs.into_iter().flatten().map(Process::metrics).collect::<String>();
     for file in ["files/alerts.yaml", "files/dashboard.json"] {

@@ -30,7 +30,7 @@ pub struct Programs {
     pub reconciler: Option<Process>,
 }
 
-/// What the EndpointSlice controller would publish. Nothing dials these addresses.
+/// What the control plane would publish for running pods. Nothing dials these addresses.
 pub fn endpoints(service: &str, replicas: &[(&str, bool)]) -> Value {
     let endpoints = replicas.iter().zip(1..).map(|((node, ready), host)| {
         json!({"addresses": [format!("192.0.2.{host}")], "nodeName": node, "conditions": {"ready": ready}})
