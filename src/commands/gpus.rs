@@ -7,6 +7,7 @@ use anyhow::Context;
 use gatewright_gpu::Metadata;
 use gatewright_gpu::listing::{Row, Total, rows, totals};
 use gatewright_gpu::resources::{DEVICE, Device};
+use gatewright_insight::table;
 use gatewright_policy::printable;
 use gatewright_reconciler::inventory::{MetadataOnly, source};
 use gatewright_runtime::client::ClusterArgs;
@@ -78,7 +79,7 @@ async fn read(args: &Args) -> anyhow::Result<Vec<Row>> {
 }
 
 fn or_dash(value: Option<impl ToString>) -> String {
-    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+    value.map_or_else(|| "-".to_owned(), |value| printable(&value.to_string()))
 }
 
 fn by_node(rows: &[Row]) -> String {
@@ -86,7 +87,7 @@ fn by_node(rows: &[Row]) -> String {
         let memory = or_dash(row.memory_mib.map(|mib| format!("{mib} MiB")));
         [
             row.node.clone(),
-            row.model.clone(),
+            printable(&row.model),
             or_dash(row.gpus),
             memory,
             or_dash(row.approved),
@@ -100,12 +101,4 @@ fn by_group(heading: &str, totals: &[Total]) -> String {
     let cells =
         totals.iter().map(|total| [or_dash(total.name), total.nodes.to_string(), total.gpus.to_string()]);
     table([heading, "NODES", "GPUS"], cells)
-}
-
-fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(headings);
-    table.add_rows(rows.map(|cells| cells.map(|cell| printable(&cell))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 3)));
-    table.trim_fmt()
 }

@@ -115,6 +115,9 @@ impl TryFrom<Written> for Approval {
 
     fn try_from(Written { mode, selector }: Written) -> Result<Self, String> {
         match mode {
+            Mode::Manual | Mode::Automatic if selector.is_some() => {
+                Err("the selector counts only with `mode: Selector`; set that, or remove it".to_owned())
+            }
             Mode::Manual => Ok(Self::Manual),
             Mode::Automatic => Ok(Self::Automatic),
             Mode::Selector => selector.unwrap_or_default().checked().map(Self::Selector),
@@ -192,6 +195,12 @@ mod tests {
             let error = selecting(&selector).unwrap_err();
             assert!(error.contains(cause), "{selector}: {error}");
         }
+    }
+
+    #[test]
+    fn a_selector_is_never_silently_ignored() {
+        let written = json!({"mode": "Automatic", "selector": expression("device", "In", &["2330"])});
+        assert!(Approval::deserialize(written).unwrap_err().to_string().contains("counts only with"));
     }
 
     #[test]
