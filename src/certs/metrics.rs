@@ -25,7 +25,7 @@ impl Metrics {
         );
         registry.register(
             "gatewright_ca_bundle_current",
-            "1 while every webhook's caBundle verifies the certificate being served",
+            "1 while the webhook configurations exist and their caBundle verifies the certificate being served",
             metrics.bundle_current.clone(),
         );
         registry.register(

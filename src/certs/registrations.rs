@@ -140,7 +140,12 @@ impl Registrations {
     /// and withdrawing them all would only add an outage.
     pub(super) fn report(&mut self, tls: &Tls) {
         let trusted = tls.pair().is_some_and(|pair| self.trust(&pair.chain));
-        tls.metrics.bundle_current.set(trusted.into());
+        // A missing configuration is worth an alert, but must not keep a replica from starting.
+        let is_registered = self
+            .all
+            .iter()
+            .all(|it| it.cache.named(&it.name).is_some_and(|entries| !entries.bundles.is_empty()));
+        tls.metrics.bundle_current.set((trusted && is_registered).into());
         if trusted {
             self.first_readiness = None;
         }

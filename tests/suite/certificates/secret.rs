@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::authority::Authority;
 use super::{HOST, SECRET, blank_bundles, bundles, configurations, count, endpoint_of, policy, stored};
+use crate::server::standalone::wait_for_metric;
 
 const HEALS_WITHIN: Duration = Duration::from_secs(10);
 
@@ -86,8 +87,10 @@ fn three_replicas_started_at_once_agree_on_one_ca_and_heal_whatever_is_damaged()
     }
     installation.webhook().spawn().wait_ready();
     assert!(configurations(&cluster).iter().all(|resource| resource.find(WEBHOOK).is_none()));
+    wait_for_metric(&replicas[0], "gatewright_ca_bundle_current", 0);
     installation.upgrade(&json!({}));
     eventually("restored configurations get the CA", || bundles(&cluster) == [stored(&cluster, "ca.crt")]);
+    wait_for_metric(&replicas[0], "gatewright_ca_bundle_current", 1);
     installation.assert_nothing_forbidden();
     assert!(replicas.iter().all(|replica| !replica.log().contains(ca_key.lines().nth(1).unwrap())));
 }
