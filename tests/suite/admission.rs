@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod cluster;
+mod crds;
+mod examples;
 mod legacy;
 mod messages;
 mod policies;
