@@ -14,6 +14,15 @@ pub enum Step {
     Index(usize),
 }
 
+impl Step {
+    /// A key that is longer than any legal one is cut, since every path under it holds a copy.
+    pub fn key(key: &str) -> Self {
+        const LONGEST_KEY: usize = 512;
+        Self::Key(key[..key.floor_char_boundary(LONGEST_KEY)].to_owned())
+    }
+}
+
+const MOST_CHANGES: usize = 1000;
 const DURATIONS: [&str; 4] = ["timeout", "gracePeriod", "gracefulShutdown", "stageTimeout"];
 /// Objects that Go holds by pointer, so that an empty one differs from none.
 const OPTIONAL_OBJECTS: [&str; 15] = [
@@ -34,7 +43,7 @@ const OPTIONAL_OBJECTS: [&str; 15] = [
     "fileKeyRef",
 ];
 
-/// The paths, from `spec` down, at which two specs differ in meaning.
+/// The paths, from `spec` down, at which two specs differ in meaning: the first thousand.
 pub fn spec_changes(kind: Kind, old: &Value, new: &Value) -> Vec<Vec<Step>> {
     let mut changes = Vec::new();
     diff(&canonical(kind, old), &canonical(kind, new), &mut vec![Step::Key("spec".into())], &mut changes);
@@ -46,7 +55,7 @@ fn diff(old: &Value, new: &Value, path: &mut Vec<Step>, changes: &mut Vec<Vec<St
         _ if old == new => return,
         (Value::Object(old), Value::Object(new)) => {
             let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-            keys.into_iter().map(|key| (Step::Key(key.clone()), old.get(key).zip(new.get(key)))).collect()
+            keys.into_iter().map(|key| (Step::key(key), old.get(key).zip(new.get(key)))).collect()
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
             old.iter().zip(new).enumerate().map(|(index, pair)| (Step::Index(index), Some(pair))).collect()
@@ -54,6 +63,9 @@ fn diff(old: &Value, new: &Value, path: &mut Vec<Step>, changes: &mut Vec<Vec<St
         _ => return changes.push(path.clone()),
     };
     for (step, pair) in children {
+        if changes.len() == MOST_CHANGES {
+            return;
+        }
         path.push(step);
         match pair {
             Some((old, new)) => diff(old, new, path, changes),

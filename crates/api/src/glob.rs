@@ -81,6 +81,10 @@ fn is_match<'t>(mut tokens: &'t [Token], name: &str) -> bool {
     }
 }
 
+pub fn is_literal(pattern: &str) -> bool {
+    !pattern.contains(['*', '?', '[', '\\'])
+}
+
 pub fn is_well_formed(pattern: &str) -> bool {
     tokens(pattern).is_some()
 }

@@ -1,5 +1,7 @@
 //! When the operator counts a package as done on a node, and what it would still do.
 
+use std::collections::BTreeSet;
+
 pub use crate::status::{NodeState, PackageStatus};
 use crate::{Interrupt, Package, glob};
 
@@ -24,10 +26,19 @@ pub fn due_interrupt<'p, 'a>(
     if config_updates.is_empty() {
         return package.interrupt.as_ref();
     }
+    let updated: BTreeSet<&str> = config_updates.iter().map(AsRef::as_ref).collect();
+    // Looking literal keys up keeps many keys with an interrupt each from costing their square.
+    let is_updated = |pattern: &str| {
+        if glob::is_literal(pattern) {
+            updated.contains(pattern)
+        } else {
+            glob::matches_any(pattern, updated.iter().copied())
+        }
+    };
     package
         .config_interrupts
         .iter()
-        .filter(|(pattern, _)| glob::matches_any(pattern, config_updates.iter().map(AsRef::as_ref)))
+        .filter(|(pattern, _)| is_updated(pattern))
         .map(|(_, interrupt)| interrupt)
         .max_by_key(|interrupt| interrupt.rank())
 }

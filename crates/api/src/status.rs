@@ -67,7 +67,10 @@ pub struct Timestamp(pub String);
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     #[serde(rename = "type")]
-    #[schemars(length(max = 316))]
+    #[schemars(
+        length(max = 316),
+        pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$")
+    )]
     pub kind: String,
     #[schemars(extend("enum" = ["True", "False", "Unknown"]))]
     pub status: String,

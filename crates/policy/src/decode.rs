@@ -13,6 +13,8 @@ use crate::{Object, Path, Step};
 
 /// Bounds the memory of a decoded spec. A spec that etcd can store has far fewer.
 const MOST_VALUES: usize = 400_000;
+/// A tree of JSON values takes many times the memory of a decoded spec.
+const MOST_VALUES_IN_A_TREE: usize = 60_000;
 /// Each wrong type costs another pass.
 const MOST_WRONG_TYPES: usize = 10;
 
@@ -39,11 +41,12 @@ impl<'a> SpecText<'a> {
             return None;
         }
         let decoded = serde_json::from_str::<Section<T>>(text).or_else(|_| {
-            let repaired = repair(text, report, |spec| first_fault::<T>(spec));
-            serde_json::from_str(self.repaired.get_or_init(|| repaired))
+            let repaired = self.tree().map(|spec| repair(spec, report, first_fault::<T>));
+            serde_json::from_str(self.repaired.get_or_init(|| repaired.unwrap_or_default()))
         });
         if decoded.is_err() {
-            report.add(SPEC_TOO_LARGE.at(Path::of("spec"), "the spec cannot be decoded any further"));
+            report
+                .add(SPEC_TOO_LARGE.at(Path::of("spec"), "the spec has more wrong types than can be traced"));
         }
         decoded.ok().map(|spec| spec.into_option().unwrap_or_default())
     }
@@ -52,7 +55,7 @@ impl<'a> SpecText<'a> {
     pub fn tree(&self) -> Option<Value> {
         match self.object.spec {
             "" => Some(Value::Null),
-            _ if self.object.spec_values > MOST_VALUES => None,
+            _ if self.object.spec_values > MOST_VALUES_IN_A_TREE => None,
             text => serde_json::from_str(text).ok(),
         }
     }
@@ -77,11 +80,10 @@ fn first_fault<'t, T: Deserialize<'t>>(spec: Value) -> Option<(Vec<Step>, String
 }
 
 fn repair(
-    text: &str,
+    mut spec: Value,
     report: &mut Report,
     first_fault: impl Fn(Value) -> Option<(Vec<Step>, String)>,
 ) -> String {
-    let Ok(mut spec) = serde_json::from_str::<Value>(text) else { return String::new() };
     for _ in 0..MOST_WRONG_TYPES {
         let Some((steps, expected)) = first_fault(spec.clone()) else { break };
         let slot = steps.iter().try_fold(&mut spec, |parent, step| match step {

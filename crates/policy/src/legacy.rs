@@ -2,11 +2,12 @@
 
 use gatewright_api::equality::spec_changes;
 use gatewright_api::{Group, Kind, Mode, keys};
+use serde_json::Value;
 
 use crate::codes::legacy::{LEGACY_DEPRECATED, LEGACY_READ_ONLY};
 use crate::decode::SpecText;
 use crate::report::Report;
-use crate::{Facts, Finding, Object, Path, quoted};
+use crate::{Facts, Finding, Object, Path, Step, quoted};
 
 pub(crate) fn deprecation(kind: Kind, is_live: bool) -> Finding {
     let message = format!(
@@ -30,22 +31,22 @@ pub(crate) fn read_only(
     if new.is_terminating {
         return;
     }
-    let mut deny = |path: Path, instead: &str| {
+    let edit = |path: Path, instead: &str| {
         let message =
             format!("cannot be changed, because {} {} is read-only", kind.name(), quoted(&old.name));
         let twin = kind.twin();
         let remedy =
             format!("{instead} {} {} ({}) instead.", twin.name(), quoted(&old.name), twin.crd_name());
-        report.add(LEGACY_READ_ONLY.at(path, message).remedy(remedy));
+        LEGACY_READ_ONLY.at(path, message).remedy(remedy)
     };
     if old.spec != new.spec {
-        match (SpecText::of(old).tree(), SpecText::of(new).tree()) {
-            (Some(old), Some(new)) => {
-                for steps in spec_changes(kind, &old, &new) {
-                    deny(Path::from_iter(steps), "Edit");
-                }
+        if let Some((old, new)) = SpecText::of(old).tree().zip(SpecText::of(new).tree()) {
+            for steps in spec_changes(kind, &old, &new) {
+                let hint = if regains_its_tag(&steps, &old, &new) { TAG_HINT } else { "" };
+                report.add(edit(Path::from_iter(steps), &format!("{hint}Edit")));
             }
-            _ => deny(Path::of("spec"), "Edit"),
+        } else {
+            report.add(edit(Path::of("spec"), "Edit"));
         }
     }
     if kind == Kind::Skyhook {
@@ -54,10 +55,19 @@ pub(crate) fn read_only(
         let is_emergency_stop = new.legacy_pause == "true"
             && facts.operator.is_some_and(|operator| operator.mode == Mode::Unknown);
         if old.legacy_pause != new.legacy_pause && !is_emergency_stop {
-            deny(Path::annotation(keys::LEGACY_PAUSE), &format!("Set {} on", keys::PAUSE));
+            report.add(edit(Path::annotation(keys::LEGACY_PAUSE), &format!("Set {} on", keys::PAUSE)));
         }
         if old.legacy_disable != new.legacy_disable {
-            deny(Path::annotation(keys::LEGACY_DISABLE), &format!("Set {} on", keys::DISABLE));
+            report.add(edit(Path::annotation(keys::LEGACY_DISABLE), &format!("Set {} on", keys::DISABLE)));
         }
     }
+}
+
+const TAG_HINT: &str = "If the manifest is unchanged, remove the tag from it: the stored copy has none. ";
+
+/// The pre-rename webhook cut the tag off an image before it was stored.
+fn regains_its_tag(steps: &[Step], old: &Value, new: &Value) -> bool {
+    let [_, _, Step::Key(package), Step::Key(field)] = steps else { return false };
+    let [old, new] = [old, new].map(|spec| spec["packages"][package]["image"].as_str().unwrap_or_default());
+    field == "image" && new.split_once(':').is_some_and(|(repository, _)| repository == old)
 }

@@ -31,7 +31,7 @@ pub(crate) fn check(
     rollout::check(kind, spec, facts, report);
     pod_fields::check_tolerations(&spec.additional_tolerations, report);
     for (name, package) in spec.packages.iter() {
-        package::check(kind, &package::Named { object: &object.name, name, package }, report);
+        package::check(kind, &package::Named { name, package }, report);
     }
     dependencies::check(&spec.packages, report);
     if let Some(nodes) = facts.nodes.filter(|_| !object.is_terminating) {

@@ -111,14 +111,12 @@ impl<'a> Object<'a> {
         read.is_ok() && has_fields
     }
 
-    /// Every `<package>|<version>` that some node's state has.
-    pub(crate) fn installed(&self) -> HashSet<String> {
+    /// Those of the `<package>|<version>` keys that some node's state has.
+    pub(crate) fn installed(&self, mut wanted: HashSet<String>) -> HashSet<String> {
         let mut installed = HashSet::new();
         let node = |cursor: &mut Cursor<'a>| {
             any_type(cursor.object(|cursor, key| {
-                if !installed.contains(key) {
-                    installed.insert(key.to_owned());
-                }
+                installed.extend(wanted.take(key));
                 cursor.skip()
             }))
         };

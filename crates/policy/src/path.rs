@@ -36,7 +36,7 @@ impl Path {
 
     #[must_use]
     pub fn key(mut self, key: &str) -> Self {
-        self.0.push(Step::Key(key.to_owned()));
+        self.0.push(Step::key(key));
         self
     }
 

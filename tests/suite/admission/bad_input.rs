@@ -2,6 +2,7 @@
 
 use gatewright::review::{Hook, ReviewOptions};
 use gatewright_api::{Kind, crd};
+use gatewright_policy::{Facts, Object, judge};
 use serde_json::{Value, json};
 
 use super::{Response, UID, create, envelope, hook_for, in_package, merged, object, send, send_with};
@@ -128,6 +129,16 @@ fn expensive_values_get_a_plain_answer() {
     let flood = with(json!({"configMap": keys}));
     assert_eq!(flood.denials()[0], "spec-too-large spec");
     assert!(flood.message().ends_with("and 1901 more; gatewright check lists them all"));
+}
+
+#[test]
+fn a_huge_key_is_not_copied_into_every_finding() {
+    let keys: Value = (0..1000).map(|key| (format!("/{key}"), "")).collect();
+    let packages = json!({"k".repeat(1 << 20): {"image": "a", "version": "1", "configMap": keys}});
+    let new = object(Kind::NodeWright, &json!({"spec": {"packages": packages}})).to_string();
+    let findings = judge(Kind::NodeWright, &Object::parse(&new).unwrap(), None, &Facts::default());
+    assert_eq!(findings.len(), 1001);
+    assert!(format!("{findings:?}").len() < 2 << 20);
 }
 
 #[test]

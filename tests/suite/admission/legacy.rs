@@ -31,6 +31,17 @@ fn an_edit_names_each_field_and_the_object_to_edit_instead() {
 }
 
 #[test]
+fn a_tag_that_the_old_webhook_cut_off_is_explained() {
+    let stored = object(Kind::Skyhook, &in_package(&json!({"image": "a/b"})));
+    let response = update(&stored, &in_package(&json!({"image": "a/b:1.0.0"})));
+    response.assert(&["legacy-read-only spec.packages.tune.image"], DEPRECATED);
+    assert!(response.message().contains("remove the tag"));
+    assert!(
+        !update(&stored, &in_package(&json!({"image": "a/c:1.0.0"}))).message().contains("remove the tag")
+    );
+}
+
+#[test]
 fn writes_that_change_no_meaning_pass_whatever_the_stored_faults() {
     let faulty = json!({"image": "a:1", "gracefulShutdown": "1d", "resources": {"cpuLimit": 4}});
     let stored = object(Kind::Skyhook, &in_package(&faulty));

@@ -53,7 +53,7 @@ pub fn check(named: &Named<'_>, has_sound_identity: bool, report: &mut Report) {
 }
 
 fn check_derived_names(named: &Named<'_>, has_sound_identity: bool, report: &mut Report) {
-    let Named { object, name, package } = *named;
+    let Named { name, package } = *named;
     if name == BUILT_IN_VOLUME {
         let message =
             "the package's configMap volume would have the same name as the pod's volume for the host";
@@ -61,9 +61,8 @@ fn check_derived_names(named: &Named<'_>, has_sound_identity: bool, report: &mut
     }
     let version = &*package.version;
     if has_sound_identity && version.as_bytes().windows(2).any(|pair| pair == b"-." || pair == b".-") {
-        let config_map = quoted(&format!("{object}-{name}-{version}").to_lowercase());
         let message =
-            format!("the package's ConfigMap would be named {config_map}, which Kubernetes refuses");
+            format!("{} becomes part of a ConfigMap's name, which Kubernetes refuses", quoted(version));
         report.add(CONFIG_MAP_NAME.at(named.at("version"), message).offender(version));
     }
 }

@@ -49,7 +49,7 @@ fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, 
     }
     let at = Path::package(name(&path[0])).field("dependsOn").key(name(&path[1]));
     // The whole tangle is the offender, so that another cycle through a stored one counts as new.
-    let tangle: Vec<_> = edges.iter().map(|(from, to)| (name(from), name(to))).collect();
+    let tangle: Vec<_> = edges.iter().map(|(from, to)| [from, to].map(|end| quoted(name(end)))).collect();
     let message = format!("the packages wait for each other: {}", steps.join(" -> "));
     report.add(DEPENDENCY_CYCLE.at(at, message).offender(format!("{tangle:?}")));
 }

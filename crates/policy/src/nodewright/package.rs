@@ -14,7 +14,6 @@ use crate::report::Report;
 use crate::{Path, listed, quoted};
 
 pub struct Named<'a> {
-    pub object: &'a str,
     pub name: &'a str,
     pub package: &'a Package<'a>,
 }
@@ -56,7 +55,7 @@ pub fn check(kind: Kind, named: &Named<'_>, report: &mut Report) {
 
 /// Whether the name and version are fit to build other names from.
 fn check_identity(named: &Named<'_>, report: &mut Report) -> bool {
-    let Named { name, package, .. } = *named;
+    let Named { name, package } = *named;
     let version = &*package.version;
     if !package.name.is_empty() && package.name != name {
         let message = format!("{} differs from the package's key", quoted(&package.name));

@@ -35,8 +35,11 @@ pub fn check(new: Decoded<'_>, old: Option<Decoded<'_>>, report: &mut Report) {
 fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, report: &mut Report) {
     // After a rollback the migration delivers in one update what the old operator did in several.
     let is_guarded = !(object.annotations.is_parked && old.annotations.is_parked);
-    let installed = LazyCell::new(|| old.installed());
-    for (name, before) in old_spec.packages.iter().filter(|(_, package)| package.can_uninstall()) {
+    let guarded = || old_spec.packages.iter().filter(|(_, package)| package.can_uninstall());
+    let installed = LazyCell::new(|| {
+        old.installed(guarded().map(|(name, package)| state_key(name, &package.version)).collect())
+    });
+    for (name, before) in guarded() {
         let is_installed = || installed.contains(&state_key(name, &before.version));
         let Some(package) = spec.packages.get(name) else {
             if is_guarded && is_installed() {
