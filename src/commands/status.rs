@@ -10,7 +10,7 @@ use gatewright_migration::{AtRisk, Cluster, Options, Report, at_risk, forecast, 
 use gatewright_reconciler::migration::read_cluster;
 use gatewright_runtime::client::ClusterArgs;
 use gatewright_settings::Settings;
-use gatewright_write::Write;
+use gatewright_write::{Resource, Write};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -68,9 +68,11 @@ struct ObjectStatus {
 
 impl From<Report> for ObjectStatus {
     fn from(report: Report) -> Self {
+        // State that has outlived its objects goes by its own name, not by that of the first node.
+        let is_state = report.subject.resource == Resource::NODE && !report.name.is_empty();
         Self {
-            kind: report.subject.resource.kind,
-            name: report.subject.name,
+            kind: if is_state { "NodeState" } else { report.subject.resource.kind },
+            name: if is_state { report.name } else { report.subject.name },
             step: report.state.name(),
             needs_attention: report.state.needs_a_person(),
             message: report.message,

@@ -127,7 +127,8 @@ impl Sighting {
             ),
             (None, _) => return None,
         };
-        let evidence = format!("{kind} {namespace}/{name} runs {}.{advice}", quoted(&container.image));
+        let image = container.image.split_once('@').map_or(&*container.image, |(name, _digest)| name);
+        let evidence = format!("{kind} {namespace}/{name} runs {}.{advice}", quoted(image));
         Some(Self { mode, evidence })
     }
 

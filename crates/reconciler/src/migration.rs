@@ -87,12 +87,10 @@ impl Migrator {
     }
 }
 
-/// A write to one of the four kinds, such as a release, rests on every node and ConfigMap.
+/// A write to a NodeWright or a Skyhook, such as a release, rests on every node and ConfigMap.
 fn decides_on_nodes(migration: &Migration) -> bool {
-    migration
-        .plan
-        .writes()
-        .any(|write| Kind::of(write.target.resource.api_version, write.target.resource.kind).is_some())
+    let kinds = [Kind::NodeWright, Kind::Skyhook].map(Kind::name);
+    migration.plan.writes().any(|write| kinds.contains(&write.target.resource.kind))
 }
 
 impl Controller for Migrator {

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
-use comfy_table::{Table, presets};
+use gatewright_migration::State;
 use gatewright_policy::{counted, listed, printable};
 
 use super::Status;
 
 const SHOWN_NAMES: usize = 5;
 const SHOWN_WRITES: usize = 60;
+const SHOWN_PATHS: usize = 24;
 
 pub(super) fn write(status: &Status, out: &mut impl Write) -> Result<()> {
     let operator = status.operator.as_deref().unwrap_or("No operator runs.");
@@ -39,12 +40,8 @@ fn table<const N: usize>(
     header: [&str; N],
     rows: impl Iterator<Item = [String; N]>,
 ) -> Result<()> {
-    let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(header)
-        .add_rows(rows.map(|row| row.map(|cell| printable(&cell))));
-    if table.is_empty() { Ok(()) } else { writeln!(out, "\n{}", table.trim_fmt()) }
+    let rows: Vec<_> = rows.map(|row| row.map(|cell| printable(&cell))).collect();
+    if rows.is_empty() { Ok(()) } else { writeln!(out, "\n{}", gatewright_insight::table(header, rows)) }
 }
 
 fn objects(status: &Status, out: &mut impl Write) -> Result<()> {
@@ -54,9 +51,7 @@ fn objects(status: &Status, out: &mut impl Write) -> Result<()> {
     });
     table(out, ["KIND", "NAME", "STEP", "WINDOW ENDS"], rows)?;
     let mut by_message = BTreeMap::<_, Vec<&str>>::new();
-    for object in
-        status.objects.iter().filter(|object| object.step != gatewright_migration::State::Holding.name())
-    {
+    for object in status.objects.iter().filter(|object| object.step != State::Holding.name()) {
         by_message
             .entry((!object.needs_attention, object.step, &object.message))
             .or_default()
@@ -103,9 +98,9 @@ fn pending_writes(status: &Status, out: &mut impl Write) -> Result<()> {
             write.kind,
             write.namespace,
             write.name,
-            write.paths.join(", ")
+            listed(&write.paths, SHOWN_PATHS)
         );
-        writeln!(out, "  {}", printable(&line))?;
+        writeln!(out, "  {line}")?;
     }
     if writes.len() > SHOWN_WRITES {
         writeln!(out, "  and {} more, which --output json lists", writes.len() - SHOWN_WRITES)?;

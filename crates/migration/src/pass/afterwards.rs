@@ -68,11 +68,12 @@ impl<'a> Pass<'a> {
         if drift == Drift::Conflict {
             return self.report(subject, State::Conflict, conflict(Kind::NodeWright, name));
         }
-        if !was_carried(target) && mirror.has_same_spec(target) {
+        if (is_taken_over(target) || !was_carried(target)) && mirror.has_same_spec(target) {
             // Upstream's bridge leaves out nodes that are not selected, and nothing runs on those.
             let is_bridged = is_stamped(target) && !is_taken_over(target);
             let counts = |trace: &&Trace<'_>| {
-                trace.is_level() || (!is_bridged && trace.standing == Standing::Uncopied)
+                trace.is_level()
+                    || (!is_bridged && matches!(trace.standing, Standing::Uncopied | Standing::LegacyMoved))
             };
             let reruns =
                 Verifier::new(Some(source), target).where_legacy_counts(subject.traces.iter().filter(counts));

@@ -101,14 +101,22 @@ impl<'a> Pass<'a> {
 
     /// Skyhooks go when their CRD does. Their state is copied all the same, for the NodeWright to come.
     pub(super) fn keep_orphan(&mut self, subject: &Subject<'a>) {
-        if !subject.has_legacy_keys() {
-            return;
-        }
         // It has no stamp of its own, so it waits for the last window to close.
         let window_end =
             self.cluster.all(Kind::NodeWright).filter_map(|target| self.window_end(target)).max();
-        if self.migration.holds.is_empty() && !self.copy_node_state(subject) && self.has_closed(window_end) {
+        if subject.has_legacy_keys()
+            && self.migration.holds.is_empty()
+            && !self.copy_node_state(subject)
+            && self.has_closed(window_end)
+        {
             self.prune(subject);
+        }
+        self.report_orphan(subject);
+    }
+
+    pub(super) fn report_orphan(&mut self, subject: &Subject<'a>) {
+        if !subject.has_legacy_keys() {
+            return;
         }
         let name = subject.name;
         let message = format!(

@@ -41,8 +41,10 @@ impl<'a> Pass<'a> {
     pub(super) fn stand_by(&mut self, subject: &Subject<'a>, role: Role<'a>) {
         let Some((state, mut message)) = self.obstacle(Kind::NodeWright) else { return };
         let name = subject.name;
-        if matches!(role, Role::Abandoned { .. }) {
-            return self.report_abandoned(subject);
+        match role {
+            Role::Abandoned { .. } => return self.report_abandoned(subject),
+            Role::Orphaned => return self.report_orphan(subject),
+            _ => {}
         }
         if state == State::OldOperator && subject.source.is_some() {
             self.roll_back(subject);
