@@ -101,9 +101,8 @@ migration:
   enabled: true
 
 trust:
-  # PEM roots, as in `--set-file trust.bundle=roots.pem`. Injection is off without them.
-  bundle: ""
-  # Narrows the namespaces whose pods are injected.
+  # Injection is off until `bundle` holds PEM roots, as with `--set-file trust.bundle=roots.pem`.
+  # This narrows the namespaces whose pods are injected.
   namespaceSelector: {}
 
 inventory:

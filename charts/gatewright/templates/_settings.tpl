@@ -1,11 +1,12 @@
 {{/* The sections that both programs read. */}}
 {{- define "gatewright.commonSettings" -}}
 {{- $trust := omit (deepCopy .Values.trust) "namespaceSelector" -}}
-{{- if not $trust.bundle -}}
-  {{- $_ := unset $trust "bundle" -}}
-{{- else if ne (dig "installer" "source" "" $trust) "init" -}}
-  {{- $ours := dict "image" (include "gatewright.image" .) "imagePullPolicy" .Values.image.pullPolicy -}}
-  {{- $_ := merge $trust (dict "installer" $ours) -}}
+{{- if $trust.bundle -}}
+  {{- $_ := set $trust "bundle" (trimPrefix "\ufeff" $trust.bundle) -}}
+  {{- if ne (dig "installer" "source" "" $trust) "init" -}}
+    {{- $ours := dict "image" (include "gatewright.image" .) "imagePullPolicy" .Values.image.pullPolicy -}}
+    {{- $_ := merge $trust (dict "installer" $ours) -}}
+  {{- end -}}
 {{- end -}}
 {{- toYaml (dict "operator" .Values.operator "trust" $trust) -}}
 {{- end -}}

@@ -40,12 +40,13 @@
 {{- end -}}
 
 {{- with .Values.trust -}}
-  {{- if .bundle -}}
+  {{- /* An empty file must not pass for "off". */ -}}
+  {{- if kindIs "string" .bundle -}}
     {{- if contains "PRIVATE KEY" .bundle -}}
       {{- fail "trust.bundle holds a private key, and would be stored in ConfigMaps: give it only certificates" -}}
     {{- end -}}
     {{- if not (contains "-----BEGIN CERTIFICATE-----" .bundle) -}}
-      {{- fail "trust.bundle holds no PEM certificate: pass the file's content, as in --set-file trust.bundle=roots.pem" -}}
+      {{- fail "trust.bundle holds no PEM certificate: pass the file's content, as in --set-file trust.bundle=roots.pem, or null to turn injection off" -}}
     {{- end -}}
     {{- if not (include "gatewright.isReconciling" $) -}}
       {{- fail "trust.bundle needs reconciler.enabled, with a replica and without reconciler.dryRun: injected pods wait for the ConfigMap that the reconciler creates" -}}

@@ -64,8 +64,11 @@ pub(crate) fn built(name: &str) -> PathBuf {
 /// A Kubernetes program, from `KUBEBUILDER_ASSETS`, `PATH` or where `scripts/tools` installs it.
 pub fn tool(name: &str) -> PathBuf {
     let folders = ["KUBEBUILDER_ASSETS", "PATH"].into_iter().filter_map(env::var_os);
-    folders
-        .flat_map(|list| env::split_paths(&list).collect::<Vec<_>>())
+    // The kubectl beside the API server has its version.
+    let beside_server = (name == "kubectl").then(|| tool("kube-apiserver").with_file_name(""));
+    beside_server
+        .into_iter()
+        .chain(folders.flat_map(|list| env::split_paths(&list).collect::<Vec<_>>()))
         .chain([files::repository().join(".tools/bin")])
         .map(|folder| folder.join(name))
         .find(|path| path.is_file())

@@ -70,6 +70,7 @@ fn a_half_configured_feature_is_refused_with_the_reason() {
         ),
         (json!({"certificates": {"clientCa": {"names": ["a"]}}}), "needs certificates.clientCa.configMap"),
         (json!({"trust": {"bundle": "roots.pem"}}), "--set-file"),
+        (json!({"trust": {"bundle": ""}}), "holds no PEM certificate"),
         (json!({"trust": {"fingerprint": "sha256:00"}}), "need trust.bundle"),
         (trust(json!({"reconciler": off})), "needs reconciler.enabled"),
         (trust(json!({"reconciler": {"dryRun": true}})), "without reconciler.dryRun"),
@@ -94,11 +95,12 @@ fn a_private_key_in_the_bundle_is_refused_and_not_shown() {
 
 #[test]
 fn values_reach_the_settings_unchanged() {
+    let saved_on_windows = format!("\u{feff}{}", roots().replace('\n', "\r\n"));
     let values = json!({
         "server": {"maxBodyBytes": 50_000_000, "maxBufferedBytes": 100_000_000},
         "operator": {"namespaces": ["no", "010"], "versions": {"1.10": "v0.17.0"}},
         "migration": {"enabled": false, "legacyCleanupDelay": "0s"},
-        "trust": {"bundle": roots().replace('\n', "\r\n"), "installer": {"runAsUser": 1_000_660_000}},
+        "trust": {"bundle": saved_on_windows, "installer": {"runAsUser": 1_000_660_000}},
     });
     let [webhook, reconciler] = settings(&merged(everything(), &values));
     assert_eq!(webhook.server.max_body_bytes, 50_000_000);
@@ -107,7 +109,8 @@ fn values_reach_the_settings_unchanged() {
     for both in [webhook, reconciler] {
         assert_eq!(both.operator.namespaces, ["no", "010"]);
         assert_eq!(both.operator.versions["1.10"], "v0.17.0");
-        assert_eq!(both.trust.bundle.as_deref(), values["trust"]["bundle"].as_str());
+        assert_eq!(both.trust.bundle.as_deref(), saved_on_windows.strip_prefix('\u{feff}'));
+        assert!(both.trust.load_bundle(None).unwrap().is_some());
     }
 }
 
