@@ -61,7 +61,9 @@ impl Access {
                     kind.group().api_version()
                 );
             };
-            policies.into_iter().for_each(|policy| baseline.insert(kind, policy));
+            for policy in policies {
+                baseline.insert(kind, policy);
+            }
         }
 
         let wanted: BTreeSet<(Kind, &str)> = objects()

@@ -8,12 +8,27 @@ use gatewright_policy::Nodes;
 use serde::Deserialize;
 
 const CORDON: &str = "node.kubernetes.io/unschedulable";
+const GPU_COUNT: &str = "nvidia.com/gpu.count";
+const GPU_PRESENT: &str = "nvidia.com/gpu.present";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Node {
     metadata: Metadata,
     spec: NodeSpec,
+    status: NodeStatus,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct NodeStatus {
+    capacity: Capacity,
+}
+
+#[derive(Debug, Default, Deserialize)]
+struct Capacity {
+    #[serde(rename = "nvidia.com/gpu")]
+    gpus: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -61,7 +76,17 @@ impl Node {
     }
 
     pub(crate) fn gpus(&self) -> NodeGpus {
-        NodeGpus::from_metadata(|key| self.label(key), |key| self.annotation(key))
+        let mut gpus = NodeGpus::from_metadata(|key| self.label(key), |key| self.annotation(key));
+        // Capacity counts slices and replicas too, so it serves only where no label says better.
+        if self.label(GPU_COUNT).is_none() {
+            gpus.count = self.status.capacity.gpus.as_deref().and_then(|count| count.parse().ok());
+        }
+        gpus
+    }
+
+    pub(crate) fn has_uncounted_gpus(&self) -> bool {
+        (self.label(GPU_COUNT).is_some() || self.label(GPU_PRESENT) == Some("true"))
+            && self.gpus().count.is_none()
     }
 
     /// The key of a taint that keeps the operator off this node. It heeds every effect, even a preference.

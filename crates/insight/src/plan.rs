@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use gatewright_api::progress::NodeState;
 use gatewright_api::{Group, Kind, PolicySpec, Spec, equality};
 use gatewright_migration::keys::ADOPTED_PREFIX;
-use gatewright_policy::{Nodes, budget, quoted};
+use gatewright_policy::{Nodes, budget, counted, quoted};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -96,10 +96,16 @@ pub fn plan(change: &Change<'_>, nodes: &[Node], index: &Nodes) -> serde_json::R
         })
         .collect();
     let pace::Pace { compartments, at_once, cliques } = pace::Pace::of(&compartments, &planned, nodes);
-    let mut notes = edit.notes();
-    notes.extend(pace::notes(&planned, &at_once));
+    let mut remarks = edit.notes();
+    remarks.extend(pace::notes(&planned, &at_once));
+    let interrupted = selected.iter().zip(&planned).filter(|(_, planned)| planned.interrupt.is_some());
+    let uncounted = interrupted.filter(|((node, ..), _)| node.has_uncounted_gpus()).count();
+    if uncounted > 0 {
+        let nodes = counted(uncounted, "interrupted node");
+        remarks.push(format!("The GPU figures leave out {nodes} whose number of whole GPUs is not known."));
+    }
     if change.stored.is_none() && change.twin.is_some() {
-        notes.push(format!(
+        remarks.push(format!(
             "This assumes that the migration has carried over the state of the Skyhook {}.",
             quoted(name)
         ));
@@ -123,7 +129,7 @@ pub fn plan(change: &Change<'_>, nodes: &[Node], index: &Nodes) -> serde_json::R
         compartments,
         at_once,
         cliques,
-        notes,
+        notes: remarks,
     })
 }
 

@@ -1,10 +1,9 @@
 use std::fmt::Write as _;
 use std::fs;
 use std::io::Write;
-use std::time::Duration;
 
 use gatewright_policy::codes;
-use gatewright_testkit::{Program, gatewright, scratch};
+use gatewright_testkit::{Program, eventually, gatewright, scratch};
 
 use super::{Verdict, check, manifest, nodewright};
 
@@ -170,23 +169,24 @@ fn explain_knows_every_code() {
 #[test]
 fn a_long_run_shows_progress_on_a_terminal_only() {
     let folder = scratch();
-    let pipe = folder.path().join("slow.yaml");
-    Program::new("mkfifo").arg(&pipe).run().ok();
-    let slowly = |program: Program| {
-        let pipe = pipe.clone();
-        std::thread::spawn(move || {
-            // Opening waits for the reader, so the pause makes the run long however loaded the machine is.
-            let mut writer = fs::File::options().write(true).open(pipe).unwrap();
-            std::thread::sleep(Duration::from_millis(300));
-            writer.write_all(nodewright("tuning", BUDGET).as_bytes()).unwrap();
-        });
-        program.current_dir(folder.path()).env("TERM", "xterm").run()
-    };
-    let command = "stty cols 80 rows 24; \"$PROGRAM\" check slow.yaml";
-    let terminal = Program::new("script")
-        .args(["-qec", command, "/dev/null"])
-        .env("PROGRAM", env!("CARGO_BIN_EXE_gatewright"));
-    let shown = slowly(terminal).ok();
-    assert!(shown.contains("Reading") && shown.contains("1/1"), "{shown:?}");
-    assert_eq!(slowly(gatewright(&["check", "slow.yaml"])).stderr, "");
+    let [shown, piped] = ["shown.yaml", "piped.yaml"].map(|name| folder.path().join(name));
+    Program::new("mkfifo").args([&shown, &piped]).run().ok();
+    // Both wait for their input. The one without a terminal has waited longer.
+    let without_terminal = gatewright(&["check"]).arg(&piped).spawn();
+    let mut piped = fs::File::options().write(true).open(piped).unwrap();
+    let on_terminal = Program::new("script")
+        .args(["-qefc", "stty cols 80 rows 24; \"$PROGRAM\" check shown.yaml", "/dev/null"])
+        .env("PROGRAM", env!("CARGO_BIN_EXE_gatewright"))
+        .env("TERM", "xterm")
+        .current_dir(folder.path())
+        .spawn();
+    eventually("progress is drawn", || {
+        on_terminal.log().contains("Reading") && on_terminal.log().contains("0/1")
+    });
+
+    fs::write(shown, nodewright("tuning", BUDGET)).unwrap();
+    piped.write_all(nodewright("tuning", BUDGET).as_bytes()).unwrap();
+    drop(piped);
+    assert!(on_terminal.wait().success() && without_terminal.wait().success());
+    assert_eq!(without_terminal.log(), "Checked 1 object in 1 file: 0 errors, 0 warnings.\n");
 }

@@ -134,3 +134,16 @@ fn the_worst_moment_adds_up_compartments_gpus_and_cliques() {
     ));
     assert_eq!(planned(&applied, None, None, &nodes).held, Some("without its policy"));
 }
+
+#[test]
+fn gpus_without_a_label_come_from_capacity_or_are_said_to_be_unknown() {
+    let nodes = Vec::<Node>::deserialize(json!([
+        {"metadata": {"name": "plugin-only"}, "status": {"capacity": {"nvidia.com/gpu": "4"}}},
+        {"metadata": {"name": "no-driver", "labels": {"nvidia.com/gpu.present": "true"}}},
+        {"metadata": {"name": "cpu"}},
+    ]))
+    .unwrap();
+    let plan = planned(&object(&json!({})), None, None, &nodes);
+    assert_eq!(plan.at_once.gpus, 4);
+    assert!(plan.notes[0].contains("leave out 1 interrupted node "), "{:?}", plan.notes);
+}

@@ -196,13 +196,13 @@ fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
         near_miss(group_name, groups.map(Group::name).into_iter().filter(|_| group_name.contains("nv")));
     let group = groups.into_iter().find(|group| group.name() == group_name);
     let group = group.or_else(|| groups.into_iter().find(|group| Some(group.name()) == meant_name));
-    let named =
+    let rollout_kind =
         Kind::ALL.into_iter().find(|kind| !kind.is_policy() && kind.name().eq_ignore_ascii_case(name));
     let is_untyped_policy = name == Kind::Policy.name() && api_version.is_empty();
-    let group = group.or(named.map(Kind::group)).or(is_untyped_policy.then_some(Group::Current))?;
+    let group = group.or(rollout_kind.map(Kind::group)).or(is_untyped_policy.then_some(Group::Current))?;
     let names = group.kinds().map(Kind::name);
     Some(if api_version == group.api_version() {
-        let meant = near_miss(name, names).or(named.map(|_| names[0]));
+        let meant = near_miss(name, names).or(rollout_kind.map(|_| names[0]));
         let message = if name.is_empty() {
             "is missing".to_owned()
         } else {

@@ -182,21 +182,16 @@ impl Walk<'_> {
             *value = written.into();
             return true;
         }
-        let mut finding =
-            FIELD_TYPE.at(path, format!("must be {}, but is {}", schema.shape.name(), describe(value)));
         let unquoted = value.as_str().and_then(crate::read::resolve).unwrap_or_default();
-        match schema.shape {
-            Shape::Integer if unquoted.is_i64() => finding = finding.remedy("Remove the quotes."),
-            Shape::Boolean if unquoted.is_boolean() => finding = finding.remedy("Remove the quotes."),
-            Shape::Array => {
-                finding = finding.remedy("Start each item with `- `, or put them in square brackets.")
-            }
-            Shape::Object if value.is_array() => {
-                finding = finding.remedy("Write `name: value` entries, without `- `.")
-            }
-            _ => {}
-        }
-        self.outcome.findings.push(finding);
+        let remedy = match schema.shape {
+            Shape::Integer if unquoted.is_i64() => "Remove the quotes.",
+            Shape::Boolean if unquoted.is_boolean() => "Remove the quotes.",
+            Shape::Array => "Start each item with `- `, or put them in square brackets.",
+            Shape::Object if value.is_array() => "Write `name: value` entries, without `- `.",
+            _ => FIELD_TYPE.remedy,
+        };
+        let message = format!("must be {}, but is {}", schema.shape.name(), describe(value));
+        self.outcome.findings.push(FIELD_TYPE.at(path, message).remedy(remedy));
         self.outcome.is_whole = false;
         false
     }

@@ -35,6 +35,8 @@ struct Node {
     is_merge_key: bool,
 }
 
+type Mapping = (Map<String, Value>, Place);
+
 struct Document<'a, 'r> {
     parser: Parser<'a, StrInput<'a>>,
     range: Range<usize>,
@@ -240,7 +242,7 @@ fn key_text(key: Value, offset: usize) -> Result<String, Fault> {
 }
 
 /// The mappings that `<<` brings in, the one that wins last.
-fn merged(entry: Node, offset: usize) -> Result<Vec<(Map<String, Value>, Place)>, Fault> {
+fn merged(entry: Node, offset: usize) -> Result<Vec<Mapping>, Fault> {
     let sources = match entry.value {
         Value::Array(items) => items.into_iter().zip(entry.place.items).rev().collect(),
         single => vec![(single, entry.place)],
