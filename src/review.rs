@@ -88,7 +88,7 @@ impl Reviewer {
         match (hook, &self.options) {
             (Hook::Trust, ReviewOptions { trust: Some(injector), .. }) => {
                 let mutation = injector.review(pod.text);
-                Verdict { findings: mutation.findings, patch: mutation.patch.into() }
+                Verdict { findings: mutation.findings, patch: mutation.patch }
             }
             (Hook::Placement, ReviewOptions { placement: Some(placement), .. }) => {
                 gatewright_policy::PatchText::from(placement.review(pod.text)).into()

@@ -51,10 +51,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             skipped.insert(quoted(manifest.kind_name()));
             continue;
         };
-        let Mutation { mut patch, findings } = injector.review(&pod.to_string());
-        let report = |path: &Path, text: &str| {
-            let path = origin.steps().iter().chain(path.steps()).cloned().collect();
-            let (line, column) = input.position(manifest.locate(&path).start);
+        let Mutation { patch, findings } = injector.review(&pod.to_string());
+        let mut patch = patch.operations();
+        let report = |field: &Path, text: &str| {
+            let place = origin.steps().iter().chain(field.steps()).cloned().collect();
+            let (line, column) = input.position(manifest.locate(&place).start);
             eprintln!("{}:{line}:{column}: {text}", printable(input.name()));
         };
         for finding in &findings {

@@ -82,7 +82,7 @@ fn nvca_pod(pin: &str) -> Value {
 fn inject(injector: &Injector, pod: &Value) -> (Value, Vec<String>) {
     let Mutation { patch, findings } = injector.review(&pod.to_string());
     let mut patched = pod.clone();
-    json_patch::patch(&mut patched, &patch).unwrap();
+    json_patch::patch(&mut patched, &patch.operations()).unwrap();
     (patched, findings.iter().map(code_at_path).collect())
 }
 

@@ -97,7 +97,7 @@ fn commands(pods: usize, certificates: usize) -> anyhow::Result<()> {
 fn create_injected(cluster: &Cluster, injector: &Injector, pods: &[(String, String)]) {
     in_parallel(pods, |(namespace, name)| {
         let mut pod = worker_pod(name, namespace);
-        let patch = injector.review(&pod.to_string()).patch;
+        let patch = injector.review(&pod.to_string()).patch.operations();
         json_patch::patch(&mut pod, &patch).expect("the patch applies");
         cluster.create(&pod).ok();
     });

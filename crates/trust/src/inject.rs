@@ -5,28 +5,27 @@ mod edits;
 mod installer;
 
 use gatewright_policy::codes::trust as codes;
-use gatewright_policy::{Finding, Path, quoted};
-use json_patch::Patch;
-use serde_json::json;
+use gatewright_policy::{Finding, PatchText, Path, quoted};
+use serde_json::{Value, json};
 
-use self::edits::Edits;
+use self::edits::{Mark, Printed, append, print};
 use crate::names::{
     BUNDLE_FILE, BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, INJECTED, LABEL, MERGED_FILE,
     MERGED_VOLUME,
 };
-use crate::pod::{ConfigMapSource, Container, Pod, Spec, last_value, undecodable};
+use crate::pod::{ConfigMapSource, Container, Metadata, Pod, Spec, last_value, undecodable};
 use crate::{Fingerprint, InjectedBy, Pin, TrustSettings};
 
 /// With any error among the findings, the patch is empty.
 #[derive(Debug, Default)]
 pub struct Mutation {
-    pub patch: Patch,
+    pub patch: PatchText,
     pub findings: Vec<Finding>,
 }
 
 impl Mutation {
     fn unpatched(findings: impl IntoIterator<Item = Finding>) -> Self {
-        Self { patch: Patch::default(), findings: findings.into_iter().collect() }
+        Self { patch: PatchText::default(), findings: findings.into_iter().collect() }
     }
 }
 
@@ -34,24 +33,37 @@ impl Mutation {
 #[derive(Clone, Debug)]
 pub struct Injector {
     fingerprint: Fingerprint,
-    pin: String,
     key: String,
     config_map: String,
     mount_path: String,
     cert_path: String,
     installer: installer::Template,
+    bundle_volume: Printed,
+    merged_volume: Printed,
+    mount: Printed,
+    variable: Printed,
+    label: Mark,
+    annotation: Mark,
 }
 
 impl Injector {
     pub(crate) fn new(settings: &TrustSettings, fingerprint: &Fingerprint) -> Self {
+        let (key, config_map) = (fingerprint.key(), settings.config_map_name.clone());
+        let cert_path = format!("{}/{MERGED_FILE}", settings.mount_path);
+        let source = json!({"name": config_map, "items": items(&key), "optional": false});
         Self {
-            fingerprint: fingerprint.clone(),
-            pin: fingerprint.to_string(),
-            key: fingerprint.key(),
-            config_map: settings.config_map_name.clone(),
-            mount_path: settings.mount_path.clone(),
-            cert_path: format!("{}/{MERGED_FILE}", settings.mount_path),
             installer: installer::Template::new(&settings.installer, fingerprint),
+            bundle_volume: print(&json!({"name": BUNDLE_VOLUME, "configMap": source})),
+            merged_volume: print(&json!({"name": MERGED_VOLUME, "emptyDir": {"medium": "Memory"}})),
+            mount: print(&json!({"name": MERGED_VOLUME, "mountPath": settings.mount_path, "readOnly": true})),
+            variable: print(&json!({"name": CERT_PATH_VARIABLE, "value": cert_path})),
+            label: Mark::new("labels", LABEL, INJECTED.to_owned()),
+            annotation: Mark::new("annotations", FINGERPRINT_ANNOTATION, fingerprint.to_string()),
+            fingerprint: fingerprint.clone(),
+            mount_path: settings.mount_path.clone(),
+            key,
+            config_map,
+            cert_path,
         }
     }
 
@@ -86,8 +98,8 @@ impl Injector {
             findings.extend(self.differing_pin(spec, &pin));
             return Mutation::unpatched(findings);
         }
-        let mut edits = Edits::default();
-        match self.installer.ensure(spec, worker, &mut edits) {
+        let mut patch = PatchText::default();
+        match self.installer.ensure(spec, worker, &mut patch) {
             Ok(warning) => findings.extend(warning),
             Err(skipped) if !skipped.is_error() => return Mutation::unpatched([skipped]),
             Err(refusal) => findings.push(refusal),
@@ -98,12 +110,12 @@ impl Injector {
         if findings.iter().any(Finding::is_error) {
             return Mutation::unpatched(findings);
         }
-        self.ensure_volumes(spec, &mut edits);
-        self.ensure_mount(index, worker, &mut edits);
-        findings.extend(self.ensure_variable(index, worker, &mut edits));
+        self.ensure_volumes(spec, &mut patch);
+        self.ensure_mount(index, worker, &mut patch);
+        findings.extend(self.ensure_variable(index, worker, &mut patch));
         findings.extend(self.outranking_argument(index, worker));
-        self.ensure_marks(pod, &mut edits);
-        Mutation { patch: edits.into_patch(), findings }
+        self.ensure_marks(pod, &mut patch);
+        Mutation { patch, findings }
     }
 
     fn differing_pin(&self, spec: &Spec, pin: &Pin) -> Option<Finding> {
@@ -114,31 +126,23 @@ impl Injector {
         Some(codes::PIN_DIFFERS.at(Path::of("spec.initContainers").index(index).field("args"), message))
     }
 
-    fn ensure_volumes(&self, spec: &Spec, edits: &mut Edits) {
-        // The key names the bundle, so a rotation cannot change what this pod mounts.
-        let items = || json!([{"key": self.key, "path": BUNDLE_FILE}]);
-        let mut missing = Vec::new();
-        match spec
-            .volume(BUNDLE_VOLUME)
-            .and_then(|(index, volume)| Some((index, volume.config_map.as_ref()?)))
-        {
+    fn ensure_volumes(&self, spec: &Spec, patch: &mut PatchText) {
+        let mut is_empty = spec.volumes.is_empty;
+        let mut add =
+            |patch: &mut _, volume| append(patch, "/spec/volumes", std::mem::take(&mut is_empty), volume);
+        let existing = spec.volume(BUNDLE_VOLUME);
+        match existing.and_then(|(index, volume)| Some((index, volume.config_map.as_ref()?))) {
             Some((_, source)) if self.is_current(source) => {}
             Some((index, _)) => {
-                edits.set(format!("/spec/volumes/{index}/configMap/name"), json!(self.config_map));
-                edits.set(format!("/spec/volumes/{index}/configMap/items"), items());
-                edits.set(format!("/spec/volumes/{index}/configMap/optional"), json!(false));
+                patch.add(format_args!("/spec/volumes/{index}/configMap/name"), &self.config_map);
+                patch.add(format_args!("/spec/volumes/{index}/configMap/items"), &items(&self.key));
+                patch.add(format_args!("/spec/volumes/{index}/configMap/optional"), &false);
             }
-            None => {
-                let mut volume =
-                    json!({"name": BUNDLE_VOLUME, "configMap": {"name": self.config_map, "optional": false}});
-                volume["configMap"]["items"] = items();
-                missing.push(volume);
-            }
+            None => add(patch, &self.bundle_volume),
         }
         if spec.volume(MERGED_VOLUME).is_none() {
-            missing.push(json!({"name": MERGED_VOLUME, "emptyDir": {"medium": "Memory"}}));
+            add(patch, &self.merged_volume);
         }
-        edits.append("/spec/volumes", spec.volumes.is_empty, missing);
     }
 
     fn is_current(&self, source: &ConfigMapSource) -> bool {
@@ -147,37 +151,35 @@ impl Injector {
             && matches!(&*source.items, [item] if item.key == self.key && item.path == BUNDLE_FILE)
     }
 
-    fn ensure_mount(&self, index: usize, worker: &Container, edits: &mut Edits) {
-        let list = format!("/spec/containers/{index}/volumeMounts");
-        let wanted = || json!({"name": MERGED_VOLUME, "mountPath": self.mount_path, "readOnly": true});
+    fn ensure_mount(&self, index: usize, worker: &Container, patch: &mut PatchText) {
+        let list = format_args!("/spec/containers/{index}/volumeMounts");
         let ours =
             || worker.volume_mounts.iter().enumerate().filter(|(_, mount)| mount.name == MERGED_VOLUME);
         let in_place = ours().find(|(_, mount)| mount.path == self.mount_path);
         match in_place.or_else(|| ours().next()) {
             Some((_, mount)) if in_place.is_some() && !mount.has_sub_path && mount.is_read_only => {}
-            Some((position, _)) => edits.replace(format!("{list}/{position}"), wanted()),
-            None => edits.append(&list, worker.volume_mounts.is_empty(), vec![wanted()]),
+            Some((position, _)) => patch.replace(format_args!("{list}/{position}"), &self.mount),
+            None => append(patch, list, worker.volume_mounts.is_empty(), &self.mount),
         }
     }
 
     /// Kubernetes uses the last of duplicate variables, so each one is rewritten.
-    fn ensure_variable(&self, index: usize, worker: &Container, edits: &mut Edits) -> Option<Finding> {
-        let list = format!("/spec/containers/{index}/env");
-        let wanted = || json!({"name": CERT_PATH_VARIABLE, "value": self.cert_path});
+    fn ensure_variable(&self, index: usize, worker: &Container, patch: &mut PatchText) -> Option<Finding> {
+        let list = format_args!("/spec/containers/{index}/env");
         if worker.variables(CERT_PATH_VARIABLE).next().is_none() {
-            edits.append(&list, worker.env.is_empty, vec![wanted()]);
+            append(patch, list, worker.env.is_empty, &self.variable);
         }
         let mut overridden = None;
         for (position, variable) in worker.variables(CERT_PATH_VARIABLE) {
             if variable.is_reference || variable.value != self.cert_path {
-                edits.replace(format!("{list}/{position}"), wanted());
+                patch.replace(format_args!("{list}/{position}"), &self.variable);
                 overridden = Some(position);
             }
         }
-        let path = worker_path(index).field("env").index(overridden?);
+        let entry = worker_path(index).field("env").index(overridden?);
         Some(
             codes::VARIABLE_OVERRIDDEN
-                .at(path, format!("{CERT_PATH_VARIABLE} is replaced with {}", self.cert_path)),
+                .at(entry, format!("{CERT_PATH_VARIABLE} is replaced with {}", self.cert_path)),
         )
     }
 
@@ -189,15 +191,20 @@ impl Injector {
         Some(codes::ARGUMENT_WINS.at(worker_path(index).field("args"), message))
     }
 
-    fn ensure_marks(&self, pod: &Pod, edits: &mut Edits) {
-        let Some(metadata) = &pod.metadata else {
-            let marks =
-                json!({"labels": {LABEL: INJECTED}, "annotations": {FINGERPRINT_ANNOTATION: self.pin}});
-            return edits.set("/metadata".to_owned(), marks);
-        };
-        edits.ensure_entry("/metadata/labels", &metadata.labels, LABEL, INJECTED);
-        edits.ensure_entry("/metadata/annotations", &metadata.annotations, FINGERPRINT_ANNOTATION, &self.pin);
+    fn ensure_marks(&self, pod: &Pod, patch: &mut PatchText) {
+        let blank = Metadata::default();
+        if pod.metadata.is_none() {
+            patch.add("/metadata", &json!({}));
+        }
+        let metadata = pod.metadata.as_ref().unwrap_or(&blank);
+        self.label.ensure(&metadata.labels, patch);
+        self.annotation.ensure(&metadata.annotations, patch);
     }
+}
+
+/// The key names the bundle, so a rotation cannot change what a pod mounts.
+fn items(key: &str) -> Value {
+    json!([{"key": key, "path": BUNDLE_FILE}])
 }
 
 fn worker_path(index: usize) -> Path {

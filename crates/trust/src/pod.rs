@@ -4,6 +4,9 @@ mod read;
 
 use std::borrow::Cow;
 
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
 pub use self::read::undecodable;
 use crate::names::{INJECT_ANNOTATION, INSTALLER, NVCA_COMMAND, OWN_COMMAND, PIN_FLAG, WORKER};
 
@@ -17,6 +20,8 @@ pub struct Picked<K, T> {
 }
 
 pub type Entries<'a> = Picked<&'static str, Text<'a>>;
+/// Requests and limits, without devices: those must not go to a container that copies a file.
+pub type Resources<'a> = Picked<&'static str, Picked<&'static str, &'a RawValue>>;
 
 #[derive(Default)]
 pub struct Pod<'a> {
@@ -54,8 +59,7 @@ pub struct Container<'a> {
     pub args: Vec<Text<'a>>,
     pub env: Picked<usize, Variable<'a>>,
     pub volume_mounts: Vec<Mount<'a>>,
-    /// Requests and limits as JSON, without devices: those must not go to a container that copies a file.
-    pub resources: Picked<&'static str, Picked<&'static str, &'a str>>,
+    pub resources: Resources<'a>,
 }
 
 #[derive(Default)]
@@ -103,6 +107,12 @@ impl<K, T> Default for Picked<K, T> {
 impl<K: Copy, T> Picked<K, T> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &T)> {
         self.items.iter().map(|(key, item)| (*key, item))
+    }
+}
+
+impl<T: Serialize> Serialize for Picked<&str, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use gatewright_api::names::is_dns_subdomain;
 use gatewright_policy::quoted;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::names::{BUNDLE_DIR, BUNDLE_VOLUME, MERGED_DIR};
 use crate::{Bundle, Fingerprint, Injector};
@@ -47,11 +47,21 @@ pub enum ImageSource {
     Init,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub enum PullPolicy {
     Always,
     IfNotPresent,
     Never,
+}
+
+impl PullPolicy {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Always => "Always",
+            Self::IfNotPresent => "IfNotPresent",
+            Self::Never => "Never",
+        }
+    }
 }
 
 impl Default for TrustSettings {

@@ -106,7 +106,7 @@ fn the_installer_gets_the_workers_resources_but_no_device() {
 
     let mut best_effort = plain_pod();
     best_effort["spec"]["containers"][0]["resources"] = json!({"limits": {"nvidia.com/gpu": 1}});
-    assert_eq!(installer_of(&with_defaults(&best_effort).0)["resources"], json!({}));
+    assert_eq!(installer_of(&with_defaults(&best_effort).0)["resources"], json!({"limits": {}}));
 }
 
 #[test]

@@ -107,7 +107,7 @@ proptest! {
         let first = injector.review(&pod.to_string());
         prop_assert!(first.patch.is_empty() || !first.findings.iter().any(Finding::is_error));
         let mut patched = pod;
-        prop_assert!(json_patch::patch(&mut patched, &first.patch).is_ok());
+        prop_assert!(json_patch::patch(&mut patched, &first.patch.operations()).is_ok());
         let second = injector.review(&patched.to_string());
         prop_assert!(second.patch.is_empty(), "{:?}", second.patch);
         if !first.patch.is_empty() {
@@ -121,7 +121,7 @@ proptest! {
         let sorted = INJECTORS[0].review(&pod.to_string());
         if !sorted.findings.iter().any(|finding| finding.rule.code == "trust-pod-undecodable") {
             let reordered = INJECTORS[0].review(&with_names_first(&pod));
-            prop_assert_eq!((sorted.patch, sorted.findings), (reordered.patch, reordered.findings));
+            prop_assert_eq!((sorted.patch.operations(), sorted.findings), (reordered.patch.operations(), reordered.findings));
         }
     }
 

@@ -1,48 +1,53 @@
-//! JSON Patch operations that apply whether a list or map is absent, null or empty.
+//! Patch operations that apply whether a list or map is absent, null or empty.
+//!
+//! Nothing is removed or inserted, so the indexes that were read stay true throughout a patch.
 
-use json_patch::jsonptr::{PointerBuf, Token};
-use json_patch::{AddOperation, Patch, PatchOperation, ReplaceOperation};
+use std::fmt::Display;
+
+use gatewright_policy::PatchText;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::pod::Entries;
 
-/// Nothing is removed or inserted, so the indexes that were read stay true throughout a patch.
-#[derive(Default)]
-pub struct Edits(Vec<PatchOperation>);
+/// A value that is the same in every patch, printed once.
+pub type Printed = Box<RawValue>;
 
-impl Edits {
-    /// Sets a field of an object that exists.
-    pub fn set(&mut self, path: String, value: Value) {
-        self.0.push(PatchOperation::Add(AddOperation { path: pointer(path), value }));
-    }
+pub fn print(value: &Value) -> Printed {
+    to_raw_value(value).unwrap_or_default()
+}
 
-    /// Replaces an item of a list.
-    pub fn replace(&mut self, path: String, value: Value) {
-        self.0.push(PatchOperation::Replace(ReplaceOperation { path: pointer(path), value }));
-    }
-
-    pub fn append(&mut self, path: &str, is_empty: bool, items: Vec<Value>) {
-        if is_empty {
-            return self.set(path.to_owned(), Value::Array(items));
-        }
-        for item in items {
-            self.set([path, "/-"].concat(), item);
-        }
-    }
-
-    pub fn ensure_entry(&mut self, path: &str, existing: &Entries, key: &str, value: &str) {
-        if existing.is_empty {
-            self.set(path.to_owned(), json!({key: value}));
-        } else if existing.get(key) != Some(value) {
-            self.set([path, "/", Token::new(key).encoded()].concat(), json!(value));
-        }
-    }
-
-    pub fn into_patch(self) -> Patch {
-        Patch(self.0)
+pub fn append(patch: &mut PatchText, list: impl Display, is_empty: bool, item: &impl Serialize) {
+    if is_empty {
+        patch.add(list, &[item]);
+    } else {
+        patch.add(format_args!("{list}/-"), item);
     }
 }
 
-fn pointer(path: String) -> PointerBuf {
-    PointerBuf::parse(path).expect("paths are made of our own field names and of indexes")
+/// A label or an annotation.
+#[derive(Clone, Debug)]
+pub struct Mark {
+    key: &'static str,
+    value: String,
+    map_path: String,
+    entry_path: String,
+    alone: Printed,
+}
+
+impl Mark {
+    pub fn new(map: &str, key: &'static str, value: String) -> Self {
+        let map_path = format!("/metadata/{map}");
+        let entry_path = format!("{map_path}/{}", key.replace('/', "~1"));
+        Self { key, alone: print(&json!({key: value})), value, map_path, entry_path }
+    }
+
+    pub fn ensure(&self, existing: &Entries, patch: &mut PatchText) {
+        if existing.is_empty {
+            patch.add(&self.map_path, &self.alone);
+        } else if existing.get(self.key) != Some(&self.value) {
+            patch.add(&self.entry_path, &self.value);
+        }
+    }
 }

@@ -2,23 +2,44 @@
 
 use gatewright_api::Version;
 use gatewright_policy::codes::trust as codes;
-use gatewright_policy::{Finding, Path};
-use serde_json::{Value, json};
+use gatewright_policy::{Finding, PatchText, Path};
+use serde::Serialize;
+use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::edits::Edits;
+use super::edits::{Printed, append, print};
 use crate::names::{
     BUNDLE_DIR, BUNDLE_VOLUME, INSTALLER, LENDER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND, NVCA_VARIABLE,
     OWN_COMMAND, PIN_FLAG,
 };
-use crate::pod::{Container, Picked, Spec, Text};
+use crate::pod::{Container, Resources, Spec, Text};
 use crate::{Fingerprint, ImageSource, Installation, InstallerSettings};
 
 #[derive(Clone, Debug)]
 pub struct Template {
     settings: InstallerSettings,
     args: [String; 8],
-    /// The fields that are the same in every pod.
-    container: Value,
+    printed_args: Printed,
+    command: Printed,
+    mounts: Printed,
+    as_pods_user: Printed,
+    as_own_user: Printed,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Installer<'a> {
+    name: &'a str,
+    image: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    image_pull_policy: &'a str,
+    command: &'a RawValue,
+    args: &'a RawValue,
+    /// An init container as large as the worker changes neither the pod's quality of service nor what a
+    /// quota counts, and meets every limit range that the worker meets.
+    resources: &'a Resources<'a>,
+    security_context: &'a RawValue,
+    volume_mounts: &'a RawValue,
 }
 
 impl Template {
@@ -35,28 +56,27 @@ impl Template {
             &fingerprint.to_string(),
         ]
         .map(str::to_owned);
-        let mut container = json!({
-            "name": INSTALLER,
-            "command": [NVCA_COMMAND],
-            "args": args,
-            "volumeMounts": [
+        let mut security = json!({
+            "runAsNonRoot": true,
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
+        let as_pods_user = print(&security);
+        security["runAsUser"] = json!(settings.run_as_user);
+        Self {
+            settings: settings.clone(),
+            printed_args: print(&json!(args)),
+            args,
+            command: print(&json!(command(settings.source))),
+            mounts: print(&json!([
                 {"name": BUNDLE_VOLUME, "mountPath": BUNDLE_DIR, "readOnly": true},
                 {"name": MERGED_VOLUME, "mountPath": MERGED_DIR},
-            ],
-            "securityContext": {
-                "runAsNonRoot": true,
-                "allowPrivilegeEscalation": false,
-                "readOnlyRootFilesystem": true,
-                "capabilities": {"drop": ["ALL"]},
-                "seccompProfile": {"type": "RuntimeDefault"},
-            },
-        });
-        if settings.source == ImageSource::Gatewright {
-            container["command"] = json!(OWN_COMMAND);
-            container["image"] = json!(settings.own_image());
-            container["imagePullPolicy"] = json!(settings.image_pull_policy);
+            ])),
+            as_pods_user,
+            as_own_user: print(&security),
         }
-        Self { settings: settings.clone(), args, container }
     }
 
     /// Adds the installer, or brings the arguments of one that is there up to date. Its other fields
@@ -67,34 +87,40 @@ impl Template {
         &self,
         spec: &Spec,
         worker: &Container,
-        edits: &mut Edits,
+        patch: &mut PatchText,
     ) -> Result<Option<Finding>, Finding> {
         if let Some((index, installer)) = spec.installer() {
             if !self.has_current_args(installer) {
                 // The image stays, so the program does too.
                 let is_nvca = installer.words().any(|word| word == NVCA_COMMAND);
-                let command = if is_nvca { json!([NVCA_COMMAND]) } else { json!(OWN_COMMAND) };
-                edits.set(format!("/spec/initContainers/{index}/command"), command);
-                edits.set(format!("/spec/initContainers/{index}/args"), json!(self.args));
+                let source = if is_nvca { ImageSource::Init } else { ImageSource::Gatewright };
+                patch.add(format_args!("/spec/initContainers/{index}/command"), command(source));
+                patch.add(format_args!("/spec/initContainers/{index}/args"), &self.args);
             }
             return Ok(None);
         }
-        let mut container = self.container.clone();
-        let mut warning = None;
-        if self.settings.source == ImageSource::Init {
-            let lender = spec.init_container(LENDER).filter(|(_, lender)| !lender.image.trim().is_empty());
-            let (index, lender) = lender.ok_or_else(|| no_image_to_borrow(worker))?;
-            container["image"] = json!(&*lender.image);
-            if !lender.image_pull_policy.is_empty() {
-                container["imagePullPolicy"] = json!(&*lender.image_pull_policy);
+        let (image, image_pull_policy, warning) = match self.settings.source {
+            ImageSource::Gatewright => {
+                (self.settings.own_image(), self.settings.image_pull_policy.name(), None)
             }
-            warning = too_old(index, &lender.image);
-        }
-        container["resources"] = resources_of(worker);
-        if self.needs_user(spec) {
-            container["securityContext"]["runAsUser"] = json!(self.settings.run_as_user);
-        }
-        edits.append("/spec/initContainers", spec.init_containers.is_empty, vec![container]);
+            ImageSource::Init => {
+                let lender =
+                    spec.init_container(LENDER).filter(|(_, lender)| !lender.image.trim().is_empty());
+                let (index, lender) = lender.ok_or_else(|| no_image_to_borrow(worker))?;
+                (&*lender.image, &*lender.image_pull_policy, too_old(index, &lender.image))
+            }
+        };
+        let installer = Installer {
+            name: INSTALLER,
+            image,
+            image_pull_policy,
+            command: &self.command,
+            args: &self.printed_args,
+            resources: &worker.resources,
+            security_context: if self.needs_user(spec) { &self.as_own_user } else { &self.as_pods_user },
+            volume_mounts: &self.mounts,
+        };
+        append(patch, "/spec/initContainers", spec.init_containers.is_empty, &installer);
         Ok(warning)
     }
 
@@ -113,15 +139,11 @@ impl Template {
     }
 }
 
-/// An init container as large as the worker changes neither the pod's quality of service nor what a quota
-/// counts, and meets every limit range that the worker meets.
-fn resources_of(worker: &Container) -> Value {
-    let copy = |amounts: &Picked<&str, &str>| -> Value {
-        let scalars = amounts.iter().filter(|(_, json)| !json.starts_with(['[', '{']));
-        scalars.filter_map(|(name, json)| Some((name, json.parse::<Value>().ok()?))).collect()
-    };
-    let sides = worker.resources.iter().filter(|(_, amounts)| !amounts.items.is_empty());
-    sides.map(|(side, amounts)| (side, copy(amounts))).collect()
+fn command(source: ImageSource) -> &'static [&'static str] {
+    match source {
+        ImageSource::Gatewright => &OWN_COMMAND,
+        ImageSource::Init => &[NVCA_COMMAND],
+    }
 }
 
 /// A worker that NVCA made must have an `init`. A tenant's container of the same name seldom does.

@@ -6,6 +6,7 @@
 use gatewright_api::MOST_ENTRIES;
 use gatewright_policy::json::{Cursor, JsonError, path_at};
 use gatewright_policy::{Finding, Path, codes};
+use serde_json::value::RawValue;
 
 use super::{ConfigMapSource, Container, Item, Metadata, Mount, Picked, Pod, Spec, Variable, Volume};
 use crate::names::{
@@ -70,8 +71,7 @@ fn spec<'a>(cursor: &mut Cursor<'a>) -> Result<Spec<'a>> {
 }
 
 fn container<'a>(cursor: &mut Cursor<'a>) -> Result<Container<'a>> {
-    let amounts =
-        |cursor: &mut _| entries(cursor, &AMOUNTS, |cursor: &mut Cursor<'a>| cursor.span(Cursor::skip));
+    let amounts = |cursor: &mut _| entries(cursor, &AMOUNTS, raw);
     let matters = |variable: &Variable, _: &[_]| VARIABLES.contains(&&*variable.name);
     record(cursor, |container: &mut Container, cursor, key| match key {
         "name" => set(&mut container.name, cursor.string()),
@@ -133,6 +133,10 @@ fn item<'a>(cursor: &mut Cursor<'a>) -> Result<Item<'a>> {
         "path" => set(&mut item.path, cursor.string()),
         _ => cursor.skip(),
     })
+}
+
+fn raw<'a>(cursor: &mut Cursor<'a>) -> Result<&'a RawValue> {
+    cursor.span(Cursor::skip).map(|json| serde_json::from_str(json).unwrap_or(RawValue::NULL))
 }
 
 fn boolean(cursor: &mut Cursor) -> Result<bool> {
