@@ -1,7 +1,10 @@
 //! The core Kubernetes types that a spec passes on to package pods.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::{QuantityText, Section, Text};
 
@@ -37,16 +40,21 @@ pub struct EnvSource<'a> {
     pub resource: Section<ResourceRef<'a>>,
     #[serde(rename = "fileKeyRef")]
     pub file: Section<FileRef<'a>>,
+    /// From a newer operator.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: BTreeMap<String, IgnoredAny>,
 }
 
 impl EnvSource<'_> {
     /// Kubernetes wants exactly one.
     pub fn sources(&self) -> usize {
-        let Self { config_map, secret, field, resource, file } = self;
+        let Self { config_map, secret, field, resource, file, unknown } = self;
         [config_map.is_some(), secret.is_some(), field.is_some(), resource.is_some(), file.is_some()]
             .into_iter()
             .filter(|is_set| *is_set)
             .count()
+            .max(usize::from(!unknown.is_empty()))
     }
 }
 

@@ -1,7 +1,10 @@
 //! The `spec` of a DeploymentPolicy, in either group.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::{List, Section, Selector, Text};
 
@@ -70,6 +73,10 @@ pub struct Strategy {
     pub fixed: Section<Ramp>,
     pub linear: Section<Ramp>,
     pub exponential: Section<Ramp>,
+    /// From a newer operator.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub unknown: BTreeMap<String, IgnoredAny>,
 }
 
 impl Strategy {

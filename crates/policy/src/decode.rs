@@ -45,8 +45,9 @@ impl<'a> SpecText<'a> {
             serde_json::from_str(self.repaired.get_or_init(|| repaired.unwrap_or_default()))
         });
         if decoded.is_err() {
-            report
-                .add(SPEC_TOO_LARGE.at(Path::of("spec"), "the spec has more wrong types than can be traced"));
+            let finding =
+                SPEC_TOO_LARGE.at(Path::of("spec"), "the spec has more wrong types than can be traced");
+            report.add(finding.remedy("Correct these first; gatewright check shows them all."));
         }
         decoded.ok().map(|spec| spec.into_option().unwrap_or_default())
     }
@@ -106,6 +107,7 @@ fn describe(value: &Value) -> String {
     match value {
         Value::Null => "null".into(),
         Value::Bool(_) => "a boolean".into(),
+        Value::Number(number) if number.is_f64() => "a decimal number".into(),
         Value::Number(_) => "a number".into(),
         Value::String(_) => "a string".into(),
         Value::Array(items) => format!("a list of {}", items.len()),

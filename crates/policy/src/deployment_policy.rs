@@ -64,7 +64,11 @@ fn check_pace(
             if count.is_some() { "sets both percent and count" } else { "sets neither percent nor count" };
         report.add(POLICY_BUDGET.at(at().field("budget"), message).offender(format!("{percent:?}{count:?}")));
     }
-    if let Some(strategy) = strategy.filter(|strategy| strategy.types().count() != 1) {
+    let has_one_type = |strategy: &Strategy| match strategy.types().count() {
+        0 => !strategy.unknown.is_empty(),
+        known => known == 1,
+    };
+    if let Some(strategy) = strategy.filter(|strategy| !has_one_type(strategy)) {
         let types = listed(strategy.types().map(|(name, _)| name), 3);
         let message =
             if types.is_empty() { "has no type".into() } else { format!("has several types: {types}") };

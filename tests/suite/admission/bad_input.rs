@@ -100,14 +100,16 @@ fn a_wrong_type_hides_no_other_fault_and_causes_none() {
     assert!(
         response
             .message()
-            .ends_with("must be a string, but is a number [wrong-type]. Put the value in quotes.")
+            .ends_with("must be a string, but is a decimal number [wrong-type]. Put the value in quotes.")
     );
 }
 
 #[test]
 fn expensive_values_get_a_plain_answer() {
     let with = |fields: Value| create(&object(Kind::NodeWright, &in_package(&fields)));
-    let huge = with(json!({"resources": {"cpuLimit": "1e999999999"}}));
+    let huge = with(
+        json!({"resources": {"cpuRequest": 1, "cpuLimit": "1e999999999", "memoryRequest": 1, "memoryLimit": 1}}),
+    );
     assert_undecodable(&huge, "quantity-invalid spec.packages.tune.resources.cpuLimit");
 
     let globbing = |stars: usize, letters: usize| {

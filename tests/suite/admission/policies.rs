@@ -34,6 +34,12 @@ fn every_fault_of_a_policy_is_reported() {
 }
 
 #[test]
+fn a_strategy_from_a_newer_operator_passes() {
+    let strategy = json!({"fixed": null, "canary": {"steps": [1, 5]}});
+    create(&object(Kind::Policy, &json!({"spec": {"default": {"strategy": strategy}}}))).assert(&[], &[]);
+}
+
+#[test]
 fn defaults_fill_only_what_is_missing() {
     let spec = json!({"default": {"strategy": {"fixed": null, "linear": {"delta": 3, "novel": true}}},
         "compartments": [{"name": "plain"}, {"name": "fast", "strategy": {"exponential": {"safetyLimit": 9}}}]});

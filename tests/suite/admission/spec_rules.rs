@@ -54,7 +54,7 @@ fn faults_in_a_package_are_denied() {
         {"resources": {"cpuRequest": 1}} => resources-partial resources
         {"resources": {"cpuRequest": 1, "cpuLimit": 1, "memoryRequest": "1Gi", "memoryLimit": "1G"}} => resources-limit-below-request resources.memoryLimit
         {"resources": {"cpuRequest": -1, "cpuLimit": 1, "memoryRequest": 1, "memoryLimit": 1}} => resources-not-positive resources.cpuRequest
-        {"resources": {"cpuLimit": "1K"}} => quantity-invalid resources.cpuLimit
+        {"resources": {"cpuRequest": 1, "cpuLimit": "1K", "memoryRequest": 1, "memoryLimit": 1}} => quantity-invalid resources.cpuLimit
         {"env": [{"name": "A", "valueFrom": {"resourceFieldRef": {"divisor": "1e1.5"}}}]} => quantity-invalid env[0].valueFrom.resourceFieldRef.divisor
         {"uninstall": {"apply": true}} => uninstall-apply-without-enabled uninstall.apply
         {"stageTimeout": "-1s"} => stage-timeout-negative stageTimeout
@@ -101,6 +101,7 @@ fn doubtful_settings_are_admitted_with_a_warning() {
 fn sound_specs_pass_in_silence() {
     for changes in [
         annotated(keys::PAUSE, "false"),
+        in_package(&json!({"env": [{"name": "A", "valueFrom": {"futureRef": {}}}]})),
         json!({"spec": null}),
         json!({"spec": {"fromTheFuture": {"a": [1]}, "additionalTolerations": [{"operator": "Exists"}]}}),
         json!({"spec": {"packages": {"root-mount": {"image": "a", "version": "1"}}}}),

@@ -47,6 +47,25 @@ fn a_stored_fault_excuses_no_other() {
         .assert(&["dependency-cycle spec.packages.aa.dependsOn.bb"], &[]);
 }
 
+#[test]
+fn stored_faults_can_be_repaired_one_at_a_time() {
+    let edges = [("aa", "bb"), ("bb", "aa"), ("bb", "cc"), ("cc", "bb")];
+    update(
+        &object(Kind::NodeWright, &depending(&edges)),
+        &json!({"spec": {"packages": {"aa": {"dependsOn": null}}}}),
+    )
+    .assert(&[], &["dependency-cycle spec.packages.bb.dependsOn.cc"]);
+
+    let resources = |fields: Value| in_package(&json!({"resources": fields}));
+    let quantities =
+        json!({"cpuRequest": "1e1.5", "cpuLimit": 1, "memoryRequest": "1Gi", "memoryLimit": "1Gi"});
+    let (stored, squeeze) =
+        (object(Kind::NodeWright, &resources(quantities)), resources(json!({"memoryLimit": "1Mi"})));
+    let squeezed = ["resources-limit-below-request spec.packages.tune.resources.memoryLimit"];
+    assert_eq!(update(&stored, &squeeze).denials(), squeezed);
+    update(&merged(&stored, &squeeze), &resources(json!({"cpuRequest": 1}))).assert(&[], &squeezed);
+}
+
 fn installed(uninstalling: bool, on_a_node: bool) -> Value {
     let package = in_package(&json!({"uninstall": {"enabled": true, "apply": uninstalling}}));
     let last =

@@ -48,8 +48,8 @@ fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, 
         steps[MOST_STEPS_SHOWN - 1] = format!("({} more) -> {}", path.len() - MOST_STEPS_SHOWN, steps[0]);
     }
     let at = Path::package(name(&path[0])).field("dependsOn").key(name(&path[1]));
-    // The whole tangle is the offender, so that another cycle through a stored one counts as new.
-    let tangle: Vec<_> = edges.iter().map(|(from, to)| [from, to].map(|end| quoted(name(end)))).collect();
+    // Every edge of the tangle offends, a line each, so that another cycle through a stored one is new.
+    let tangle: Vec<_> = edges.iter().map(|(from, to)| quoted(name(from)) + &quoted(name(to))).collect();
     let message = format!("the packages wait for each other: {}", steps.join(" -> "));
-    report.add(DEPENDENCY_CYCLE.at(at, message).offender(format!("{tangle:?}")));
+    report.add(DEPENDENCY_CYCLE.at(at, message).offender(tangle.join("\n")));
 }

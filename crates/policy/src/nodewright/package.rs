@@ -104,29 +104,29 @@ fn check_resources(named: &Named<'_>, resources: &Resources<'_>, report: &mut Re
     let at = |index: usize| named.at("resources").field(FIELDS[index]);
     let shown = |index: usize| quoted(texts[index].as_ref().map_or("", |text| &text.0));
     let values = [0, 1, 2, 3].map(|index| quantity(texts[index].as_ref(), || at(index), report));
-    let [Some(cpu_request), Some(cpu_limit), Some(memory_request), Some(memory_limit)] = values else {
-        return;
-    };
-    let values = [cpu_request, cpu_limit, memory_request, memory_limit];
 
-    let unset = (0..4).filter(|index| values[*index] == Quantity::ZERO);
+    // A quantity that does not decode is set, and is compared with nothing.
+    let is_below = |value: Option<Quantity>, bound: Option<Quantity>| {
+        value.zip(bound).is_some_and(|(value, bound)| value < bound)
+    };
+    let unset = (0..4).filter(|index| values[*index] == Some(Quantity::ZERO));
     match unset.clone().count() {
         0 => {}
         4 => return,
         _ => {
-            let message = format!("lacks {}", listed(unset.map(|index| FIELDS[index]), 3));
-            return report
-                .add(RESOURCES_PARTIAL.at(named.at("resources"), message).offender(format!("{values:?}")));
+            let lacking = listed(unset.map(|index| FIELDS[index]), 3);
+            let finding = RESOURCES_PARTIAL.at(named.at("resources"), format!("lacks {lacking}"));
+            return report.add(finding.offender(lacking));
         }
     }
     for (request, limit) in
-        [(0, 1), (2, 3)].into_iter().filter(|(request, limit)| values[*limit] < values[*request])
+        [(0, 1), (2, 3)].into_iter().filter(|(request, limit)| is_below(values[*limit], values[*request]))
     {
         let message = format!("{} is below {} {}", shown(limit), FIELDS[request], shown(request));
         let offender = format!("{:?}", &values[request..=limit]);
         report.add(RESOURCES_LIMIT_BELOW_REQUEST.at(at(limit), message).offender(offender));
     }
-    for index in (0..4).filter(|index| values[*index] < Quantity::ZERO) {
+    for index in (0..4).filter(|index| is_below(values[*index], Some(Quantity::ZERO))) {
         let finding = RESOURCES_NOT_POSITIVE.at(at(index), format!("{} is negative", shown(index)));
         report.add(finding.offender(format!("{:?}", values[index])));
     }
