@@ -120,12 +120,12 @@ async fn outage(
             format!("Run: {kubectl} scale deployment/{name} --replicas=2"),
         ),
         Some((pod, reason)) if reason.contains("Image") => fault(
-            &format!("{pod} is in {reason}"),
+            &format!("{pod} shows {reason}"),
             "Push the image where the nodes can pull it, and set image.repository and image.pullSecrets."
                 .to_owned(),
         ),
         Some((pod, reason)) => {
-            fault(&format!("{pod} is in {reason}"), format!("See why: {kubectl} describe pod {pod}"))
+            fault(&format!("{pod} shows {reason}"), format!("See why: {kubectl} describe pod {pod}"))
         }
         None if pods.is_empty() => fault(
             "there are no pods",
@@ -142,10 +142,9 @@ async fn outage(
 fn hindrance(pod: &Pod) -> Option<&str> {
     let status = pod.status.as_ref()?;
     let mut containers = status.container_statuses.iter().flatten();
-    containers.find_map(|container| container.state.as_ref()?.waiting.as_ref()?.reason.as_deref()).or_else(
-        || {
-            let mut conditions = status.conditions.iter().flatten();
-            conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False")?.reason.as_deref()
-        },
-    )
+    let waiting = containers.find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());
+    let mut conditions = status.conditions.iter().flatten();
+    let unscheduled = conditions.find(|it| it.type_ == "PodScheduled" && it.status == "False");
+    let phase = status.phase.as_deref().filter(|phase| *phase != "Running");
+    waiting.or(unscheduled.and_then(|it| it.reason.as_deref())).or(phase)
 }

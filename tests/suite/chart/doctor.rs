@@ -238,14 +238,21 @@ fn no_ready_replica_and_why() {
     (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
     (pod["metadata"]["name"], pod["metadata"]["namespace"]) = ("replica".into(), NAMESPACE.into());
     patient.put(&pod);
-    expect("endpoints", "fault", "its pods have started", "logs deployment/gatewright");
-    for (reason, remedy) in
-        [("ImagePullBackOff", "image.repository"), ("CrashLoopBackOff", "describe pod replica")]
-    {
-        let status =
-            json!({"containerStatuses": [{"name": "webhook", "state": {"waiting": {"reason": reason}}}]});
+    let waiting = |reason| json!({"containerStatuses": [{"name": "webhook", "state": {"waiting": {"reason": reason}}}]});
+    let unscheduled = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+    for (status, symptom, remedy) in [
+        (json!({}), "replica shows Pending", "describe pod replica"),
+        (json!({"conditions": [unscheduled]}), "replica shows Unschedulable", "describe pod replica"),
+        (
+            json!({"conditions": null, "phase": "Running"}),
+            "its pods have started",
+            "logs deployment/gatewright",
+        ),
+        (waiting("ImagePullBackOff"), "replica shows ImagePullBackOff", "image.repository"),
+        (waiting("CrashLoopBackOff"), "replica shows CrashLoopBackOff", "describe pod replica"),
+    ] {
         ours("v1", "Pod").subresource("status").merge("replica", &json!({"status": status})).ok();
-        expect("endpoints", "fault", &format!("replica is in {reason}"), remedy);
+        expect("endpoints", "fault", symptom, remedy);
     }
     patient.set(&ours("apps/v1", "Deployment"), WEBHOOK, "/spec/replicas", 0);
     expect("endpoints", "fault", "scaled to zero", "scale deployment/gatewright");
