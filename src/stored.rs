@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt, stream};
 use gatewright_api::{Group, Kind, Mode, Operator, names};
+use gatewright_gpu::resources::NODE_STATE;
 use gatewright_insight::Node;
 use gatewright_migration::Sighting;
 use gatewright_offline::check::{Baseline, File, Live};
 use gatewright_policy::{Nodes, printable};
+use gatewright_reconciler::inventory;
 use gatewright_reconciler::migration::find_operator;
 use gatewright_runtime::client::ClusterArgs;
 use gatewright_runtime::{ReadError, Source};
@@ -107,8 +109,16 @@ impl Access {
     }
 }
 
+/// With their GPU counts from the inventory, where there is one.
 pub async fn nodes(client: &Client) -> anyhow::Result<Vec<Node>> {
-    read_nodes(client, Source::of::<CoreNode>()).await
+    let mut nodes = read_nodes(client, Source::of::<CoreNode>()).await?;
+    match inventory::source(NODE_STATE).list(client).await {
+        Err(error) if error.status_code() == Some(FORBIDDEN) => {
+            eprintln!("You may not list the GPU inventory, so GPU counts come from the nodes alone.");
+        }
+        states => Node::take_inventory(&mut nodes, &states?.unwrap_or_default()),
+    }
+    Ok(nodes)
 }
 
 /// `None`, with a word to the user, if they may not list nodes: only warnings depend on them.

@@ -71,11 +71,11 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     println!(
         "| Input | check | check -o sarif | migrate | migrate --diff |\n| --- | --- | --- | --- | --- |"
     );
-    let megabytes = fs::metadata(&large)?.len() / 1_000_000;
+    let kilobytes = fs::metadata(&large)?.len() / 1000;
     for (input, path, objects) in [
         ("1 file".to_owned(), &one, 1),
         (format!("{} files", args.files), &many, args.files),
-        (format!("1 file of {megabytes} MB"), &large, args.files),
+        (format!("1 file of {kilobytes} KB"), &large, args.files),
     ] {
         let time = |words: &[&str], expected: &str| median(args.runs, expected, || on(words, path));
         let times = [

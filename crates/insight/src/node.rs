@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use gatewright_api::{Group, Spec, Toleration};
 use gatewright_gpu::NodeGpus;
+use gatewright_gpu::resources::NodeState;
 use gatewright_policy::Nodes;
 use serde::Deserialize;
 
@@ -17,6 +18,8 @@ pub struct Node {
     metadata: Metadata,
     spec: NodeSpec,
     status: NodeStatus,
+    #[serde(skip)]
+    inventoried_gpus: Option<u32>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -63,6 +66,15 @@ impl Node {
         index
     }
 
+    /// The inventory counts whole GPUs of every model, which labels cannot.
+    pub fn take_inventory(nodes: &mut [Self], inventory: &[NodeState]) {
+        let counts: BTreeMap<_, _> =
+            inventory.iter().map(|it| (it.spec.node_name.as_str(), it.status.gpu_count)).collect();
+        for node in nodes {
+            node.inventoried_gpus = counts.get(node.name()).copied().flatten();
+        }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.metadata.name
     }
@@ -81,7 +93,7 @@ impl Node {
         if self.label(GPU_COUNT).is_none() {
             gpus.count = self.status.capacity.gpus.as_deref().and_then(|count| count.parse().ok());
         }
-        gpus
+        NodeGpus { count: self.inventoried_gpus.or(gpus.count), ..gpus }
     }
 
     pub(crate) fn has_uncounted_gpus(&self) -> bool {

@@ -81,6 +81,7 @@ fn a_cluster_with_both_groups_shows_stored_faults_and_plans_from_migrated_state(
     );
 
     super::plan::assert_plans_follow_the_migration(&site);
+    super::plan::assert_the_inventory_corrects_the_labels(&site);
     super::plan::assert_the_old_operator_keeps_legacy_objects_writable(&site);
     site.assert_only_read();
 }

@@ -1,4 +1,5 @@
 use gatewright_api::Kind;
+use gatewright_gpu::resources::NODE_STATE;
 use gatewright_testkit::gatewright;
 use serde_json::{Value, json};
 
@@ -141,6 +142,22 @@ pub fn assert_the_old_operator_keeps_legacy_objects_writable(site: &Site) {
     site.cluster.pods("skyhook").create(&operator).ok();
     let (code, upgrade) = plan(site, &manifest);
     assert_eq!((code, work(&upgrade)), (0, vec!["gpu-01 sysctl upgrade service".to_owned()]));
+}
+
+/// On a site that this changes.
+pub fn assert_the_inventory_corrects_the_labels(site: &Site) {
+    let gpus = || plan(site, &site.manifest("tuning-gpu")).1["nodes"][0]["gpus"].clone();
+    assert_eq!(gpus(), 8);
+    site.cluster.apply_crds(&gatewright_gpu::crds());
+    let state = json!({"apiVersion": NODE_STATE.api_version, "kind": NODE_STATE.kind,
+        "metadata": {"name": "state"}, "spec": {"nodeName": "gpu-01"}});
+    site.cluster.create(&state).ok();
+    site.cluster
+        .resource_of(&state)
+        .subresource("status")
+        .merge("state", &json!({"status": {"gpuCount": 9}}))
+        .ok();
+    assert_eq!(gpus(), 9);
 }
 
 #[test]
