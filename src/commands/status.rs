@@ -117,7 +117,7 @@ impl Status {
         };
         let cluster = if migration.plan.steps.is_empty() { status.suppose_ready(cluster) } else { cluster };
         forecast(cluster, options, |step| {
-            status.pending_writes.extend(step.writes.into_iter().map(PendingWrite::from))
+            status.pending_writes.extend(step.writes.into_iter().map(PendingWrite::from));
         });
         status
     }

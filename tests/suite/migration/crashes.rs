@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::gate::Gate;
 use super::scene::{LATE, Scene, annotate};
-use super::snapshot::{SKYHOOKS, after_a_config_edit, current, name, settled};
+use super::snapshot::{SKYHOOKS, after_a_config_edit, current, find, name, settled};
 
 fn reconcile_through(scene: &Scene, gate: &Gate) -> Process {
     scene.reconcile_with(&[
@@ -105,9 +105,30 @@ fn a_stale_node_cache_releases_nothing() {
         scene.told(name, "AwaitingOperator");
     }
 
-    gate.controls.hides_node_changes.store(true, SeqCst);
+    gate.controls.silenced.set("nodes").unwrap();
     annotate(&scene.nodes(), "gpu-01", &json!({current("nodeState_tuning"): null})).ok();
     scene.stop_operator();
     assert!(scene.told("tuning", "WouldRunAgain").ends_with("sysctl on gpu-01."));
     assert!(scene.nodewrights().list().iter().all(|target| scene.is_parked(name(target))));
+}
+
+#[test]
+fn a_stale_skyhook_cache_prunes_nothing() {
+    let mut objects = settled();
+    let scene = Scene::new(&objects);
+    let gate = Gate::before(scene.stage.installation.reconciler_api());
+    gate.controls.allowance.store(usize::MAX, SeqCst);
+    let reconciler = scene.reconcile_with(&["--kubeconfig", gate.kubeconfig().to_str().unwrap()]);
+    scene.await_released(&SKYHOOKS);
+    scene.skyhooks().delete("tuning").ok();
+    let cached = r#"gatewright_cache_objects{cache="migration-skyhooks"}"#;
+    eventually("the cache has seen the Skyhook go", || reconciler.metric(cached) == Some(4.0));
+
+    gate.controls.silenced.set("skyhooks").unwrap();
+    let nodes = scene.nodes().list();
+    scene.create(find(&mut objects, "Skyhook", "tuning")).ok();
+    annotate(&scene.nodewrights(), "tuning", &json!({LEGACY_MIGRATED_AT: "2020-01-01T00:00:00Z"})).ok();
+    scene.told("tuning", "Synced");
+    assert_eq!(reconciler.metric(cached), Some(4.0));
+    assert_eq!(scene.nodes().list(), nodes);
 }

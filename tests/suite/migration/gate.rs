@@ -2,8 +2,8 @@
 //! unchanged, but can hold back writes, or the news of a watch.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::body::Body;
 use axum::extract::{Request, State};
@@ -21,7 +21,8 @@ pub struct Controls {
     pub allowance: AtomicUsize,
     /// The paths of the writes that the API server has answered.
     pub answered: Mutex<Vec<String>>,
-    pub hides_node_changes: AtomicBool,
+    /// The plural of the resource whose watches fall silent.
+    pub silenced: OnceLock<&'static str>,
 }
 
 pub struct Gate {
@@ -73,10 +74,12 @@ async fn forward(
     let Ok(response) = client.send(Request::from_parts(parts, body.to_bytes().into())).await else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let is_node_watch = uri.starts_with("/api/v1/nodes?") && uri.contains("watch=true");
-    controls.answered.lock().unwrap().extend(is_write.then_some(uri));
+    controls.answered.lock().unwrap().extend(is_write.then(|| uri.clone()));
     response.map(|body| {
-        let is_shown = move || !(is_node_watch && controls.hides_node_changes.load(SeqCst));
+        let is_shown = move || {
+            !uri.contains("watch=true")
+                || controls.silenced.get().is_none_or(|plural| !uri.contains(&format!("/{plural}?")))
+        };
         Body::from_stream(body.into_data_stream().filter(move |_| future::ready(is_shown())))
     })
 }

@@ -68,7 +68,7 @@ fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut writes = Vec::new();
     forecast(world.cluster.clone(), Options { most_steps: 2, ..world.options() }, |step| {
-        writes.extend(step.writes)
+        writes.extend(step.writes);
     });
     let verbs: Vec<_> =
         writes.iter().filter(|write| write.target.name == "gpu-01").map(Write::verb).collect();
