@@ -113,6 +113,11 @@ fn what_kubectl_loses_silently_is_a_warning() {
         "\n  priority: 1\n  <<: {priority: 2, serial: no}\n  serial: yes\n  interruptionBudget: {count: 1}",
     ));
     assert_eq!(merged.columns(&["line", "code", "path"]), ["6 duplicate-key spec.priority"]);
+    let twice = check([nodewright("tuning", BUDGET), nodewright("tuning", BUDGET)].join("---\n"));
+    assert_eq!(
+        twice.columns(&["line", "severity", "code", "path"]),
+        ["8 warning duplicate-object metadata.name"]
+    );
     let latin1 = check([nodewright("tuning", BUDGET).as_bytes(), b"# Gr\xf6\xdfe\n"].concat());
     assert_eq!(latin1.columns(&["line", "column", "severity", "code"]), ["5 5 warning file-encoding"]);
     assert_eq!((repeated.code, latin1.code), (0, 0));

@@ -108,7 +108,7 @@ fn what_needs_a_person_is_listed_and_left() {
     let text = "\
 apiVersion: skyhook.nvidia.com/v1alpha1
 kind: 'Skyhook'
-metadata: {name: a}
+metadata: {name: a, finalizers: [skyhook.nvidia.com/skyhook]}
 spec:
   nodeSelectors: {matchLabels: {skyhook.nvidia.com/status_base: complete, skyhook.nvidia.com/pool: a}}
   additionalTolerations: [{key: skyhook.nvidia.com, operator: Exists}]
@@ -132,6 +132,7 @@ data: {resource.customizations.health.skyhook.nvidia.com_Skyhook: x}
 ";
     let finished = migrate(text);
     let expected = [
+        "3 migrate-finalizer",
         "5 migrate-operator-label",
         "6 migrate-taint",
         "10 image-inline-tag",

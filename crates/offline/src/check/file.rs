@@ -1,10 +1,11 @@
 //! All that can be said of one file by itself: whether it reads, and whether its objects fit their CRDs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use gatewright_api::{Group, Kind};
 use gatewright_policy::codes::files::{
-    DUPLICATE_KEY, EMPTY_ENTRY, FILE_ENCODING, OBJECT_TOO_LARGE, UNKNOWN_FIELD, UNKNOWN_KIND,
+    DUPLICATE_KEY, DUPLICATE_OBJECT, EMPTY_ENTRY, FILE_ENCODING, OBJECT_TOO_LARGE, UNKNOWN_FIELD,
+    UNKNOWN_KIND,
 };
 use gatewright_policy::{Finding, Object, Path, Severity, Step, near_miss, quoted, strategy_defaults};
 use serde_json::Value;
@@ -63,6 +64,7 @@ impl Contents {
                 },
             }
         }
+        contents.diagnostics.extend(repeated_objects(&contents.candidates, input));
         contents.diagnostics.extend(Diagnostic::unreadable(input, faults));
         contents.diagnostics.extend(template_at.map(|offset| template::diagnostic(input, offset)));
         if let Some(offset) = input.first_undecodable().filter(|_| !contents.candidates.is_empty()) {
@@ -217,6 +219,21 @@ fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
         };
         UNKNOWN_KIND.at(Path::of("apiVersion"), message).suggest(Some(group.api_version()))
     })
+}
+
+/// Only within a file: across files, one name is usual for overlays and for different clusters.
+fn repeated_objects(candidates: &[Candidate], input: &Input) -> Vec<Diagnostic> {
+    let (mut seen, path) = (HashMap::new(), Path::of("metadata.name"));
+    let named = candidates.iter().filter(|candidate| !candidate.name.is_empty());
+    let repeats =
+        named.filter_map(|candidate| {
+            let earlier = seen.insert((candidate.kind, &candidate.name), candidate)?;
+            let (line, _) = input.position(earlier.place.locate(&path).start);
+            Some(candidate.place(
+                DUPLICATE_OBJECT.at(path.clone(), format!("replaces the object named on line {line}")),
+            ))
+        });
+    repeats.collect()
 }
 
 fn replaced_keys(place: &Place, trail: Trail<'_>, input: &Input, findings: &mut Vec<Finding>) {

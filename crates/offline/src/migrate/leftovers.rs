@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use gatewright_api::{Group, Kind};
+use gatewright_api::{Group, Kind, keys};
 use gatewright_policy::codes::files::{
-    MIGRATE_ANNOTATION, MIGRATE_OPERATOR_LABEL, MIGRATE_REFERENCE, MIGRATE_TAINT,
+    MIGRATE_ANNOTATION, MIGRATE_FINALIZER, MIGRATE_OPERATOR_LABEL, MIGRATE_REFERENCE, MIGRATE_TAINT,
 };
 use gatewright_policy::{Rule, quoted};
 use regex::Regex;
@@ -84,6 +84,8 @@ impl Search<'_> {
         let names_kind = matches!(field, "kind" | "kinds") && text == Kind::Skyhook.name();
         if names_kind || (field == "resources" && text.split('/').next() == Some(Kind::Skyhook.plural())) {
             self.add(&MIGRATE_REFERENCE, text, span.clone(), trail);
+        } else if field == "finalizers" && text == keys::LEGACY_FINALIZER {
+            self.add(&MIGRATE_FINALIZER, text, span.clone(), trail);
         } else if text.contains(Group::Legacy.name()) {
             // Searching the source gives each mention in a script its own line.
             for mention in MENTION.find_iter(&self.source[span.clone()]) {
@@ -104,6 +106,7 @@ impl Search<'_> {
             _ if *rule == MIGRATE_OPERATOR_LABEL => "is a key that the operator stops using",
             _ if *rule == MIGRATE_TAINT => "is the old runtime-required taint",
             _ if *rule == MIGRATE_ANNOTATION => "has no effect on a NodeWright",
+            _ if *rule == MIGRATE_FINALIZER => "would never be removed from a NodeWright",
             _ => "names the old group or kind",
         };
         self.found.push(Diagnostic::new(span, rule.at(trail.path(), format!("{} {what}", quoted(mention)))));

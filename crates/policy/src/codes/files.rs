@@ -14,6 +14,9 @@ rules! {
     DUPLICATE_KEY = "duplicate-key", Warn,
         "kubectl keeps only the last of two equal keys, and lets `<<` replace the keys written before it. It says nothing of either.",
         "Remove one of the two, or move `<<` to the top of its mapping.";
+    DUPLICATE_OBJECT = "duplicate-object", Warn,
+        "One file holds two objects of the same kind and name. kubectl applies both in turn, so the last one replaces the first.",
+        "Rename one of the two, or remove it.";
     EMPTY_ENTRY = "empty-entry", Warn,
         "The API server drops an entry that has no value. A selector that loses a label this way selects more nodes than it seems to.",
         "Give the entry a value, write \"\" for an empty one, or remove it.";
@@ -50,6 +53,9 @@ rules! {
     MIGRATE_REFERENCE = "migrate-reference", Warn,
         "RBAC rules, Kustomize patch targets, health checks and scripts that name the old group or kind do not apply to the new one.",
         "Name NodeWright, nodewrights and nodewright.nvidia.com here, in addition or instead.";
+    MIGRATE_FINALIZER = "migrate-finalizer", Warn,
+        "A manifest that was exported from a cluster carries the old operator's finalizer. Nothing removes it from a NodeWright, whose deletion would never finish.",
+        "Remove the finalizer from the manifest.";
     MIGRATE_ANNOTATION = "migrate-annotation", Warn,
         "The pause and disable annotations under skyhook.nvidia.com/ mean nothing on a NodeWright.",
         "Set the same annotation under nodewright.nvidia.com/ to the value that you want, and remove this one.";
