@@ -91,7 +91,7 @@ impl Reviewer {
                 Verdict { findings: mutation.findings, patch: mutation.patch }
             }
             (Hook::Placement, ReviewOptions { placement: Some(placement), .. }) => {
-                gatewright_policy::PatchText::from(placement.review(pod.text)).into()
+                placement.review(pod.text).into()
             }
             _ => Verdict::default(),
         }

@@ -70,7 +70,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
         }
         json_patch::patch(&mut pod, &patch)?;
         if let Some(placement) = &placement {
-            let hints = placement.review(&pod.to_string());
+            let hints = placement.review(&pod.to_string()).operations();
             json_patch::patch(&mut pod, &hints)?;
             patch.0.extend(hints.0);
         }

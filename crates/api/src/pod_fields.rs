@@ -43,6 +43,7 @@ pub struct EnvSource<'a> {
     /// From a newer operator.
     #[serde(flatten)]
     #[schemars(skip)]
+    #[expect(clippy::zero_sized_map_values, reason = "serde flattens into maps only")]
     pub unknown: BTreeMap<String, IgnoredAny>,
 }
 

@@ -76,6 +76,7 @@ pub struct Strategy {
     /// From a newer operator.
     #[serde(flatten)]
     #[schemars(skip)]
+    #[expect(clippy::zero_sized_map_values, reason = "serde flattens into maps only")]
     pub unknown: BTreeMap<String, IgnoredAny>,
 }
 

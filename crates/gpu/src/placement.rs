@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::{Quantity, QuantityText, Text};
-use json_patch::jsonptr::PointerBuf;
-use json_patch::{AddOperation, Patch, PatchOperation};
+use gatewright_policy::PatchText;
+use json_patch::jsonptr::Token;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
@@ -43,9 +43,9 @@ impl PlacementSettings {
     pub fn placement(&self) -> Option<Placement> {
         // Peers are those of the pod's own namespace: a quota can refuse affinity across namespaces.
         let peers = json!({"matchLabels": {keys::PLACED: "true"}});
-        let hint = match self.strategy {
-            Strategy::Spread => add(
-                &["spec", "topologySpreadConstraints"],
+        let (path, hint) = match self.strategy {
+            Strategy::Spread => (
+                "/spec/topologySpreadConstraints",
                 json!([{
                     "maxSkew": 1,
                     "topologyKey": self.topology_key,
@@ -53,41 +53,42 @@ impl PlacementSettings {
                     "labelSelector": peers,
                 }]),
             ),
-            Strategy::BinPack => add(
-                &["spec", "affinity"],
+            Strategy::BinPack => (
+                "/spec/affinity",
                 json!({"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
                     "weight": 100,
                     "podAffinityTerm": {"topologyKey": self.topology_key, "labelSelector": peers},
                 }]}}),
             ),
         };
-        self.enabled.then_some(Placement { hint })
+        self.enabled.then_some(Placement { path, hint })
     }
-}
-
-fn add(path: &[&str], value: Value) -> PatchOperation {
-    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
 }
 
 #[derive(Clone, Debug)]
 pub struct Placement {
-    hint: PatchOperation,
+    path: &'static str,
+    hint: Value,
 }
 
 impl Placement {
     /// The patch for a pod that is being created. It is empty for a pod that cannot be read.
-    pub fn review(&self, pod_json: &str) -> Patch {
-        let Ok(Pod { metadata, spec }) = serde_json::from_str(pod_json) else { return Patch::default() };
+    pub fn review(&self, pod_json: &str) -> PatchText {
+        let mut patch = PatchText::default();
+        let Ok(Pod { metadata, spec }) = serde_json::from_str(pod_json) else { return patch };
         if !spec.requests_gpus() || spec.has_placement_rules() {
-            return Patch::default();
+            return patch;
         }
-        let labels = json!({keys::PLACED: "true"});
-        let mark = match metadata {
-            None => add(&["metadata"], json!({"labels": labels})),
-            Some(PodMetadata { labels: None }) => add(&["metadata", "labels"], labels),
-            Some(_) => add(&["metadata", "labels", keys::PLACED], "true".into()),
-        };
-        Patch(vec![mark, self.hint.clone()])
+        let labels = || json!({keys::PLACED: "true"});
+        match metadata {
+            None => patch.add("/metadata", &json!({"labels": labels()})),
+            Some(PodMetadata { labels: None }) => patch.add("/metadata/labels", &labels()),
+            Some(_) => {
+                patch.add(format_args!("/metadata/labels/{}", Token::new(keys::PLACED).encoded()), "true")
+            }
+        }
+        patch.add(self.path, &self.hint);
+        patch
     }
 }
 

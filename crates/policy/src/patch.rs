@@ -48,12 +48,6 @@ impl PatchText {
     }
 }
 
-impl From<json_patch::Patch> for PatchText {
-    fn from(patch: json_patch::Patch) -> Self {
-        Self(if patch.is_empty() { Vec::new() } else { patch.to_string().into_bytes() })
-    }
-}
-
 impl std::fmt::Debug for PatchText {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&String::from_utf8_lossy(self.as_json()))

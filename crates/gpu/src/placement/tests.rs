@@ -68,7 +68,7 @@ proptest! {
 
         let placement = placement(strategy);
         let mut patched = pod.clone();
-        json_patch::patch(&mut patched, &placement.review(&pod.to_string())).unwrap();
+        json_patch::patch(&mut patched, &placement.review(&pod.to_string()).operations()).unwrap();
         prop_assert!(placement.review(&patched.to_string()).is_empty());
         if is_due {
             let field = if strategy == Strategy::Spread { "topologySpreadConstraints" } else { "affinity" };
@@ -83,7 +83,10 @@ proptest! {
 #[test]
 fn a_pod_that_cannot_be_read_gets_no_hint() {
     let gpus = r#""containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]"#;
-    assert_eq!(placement(Strategy::Spread).review(&format!(r#"{{"spec": {{{gpus}}}}}"#)).len(), 2);
+    assert_eq!(
+        placement(Strategy::Spread).review(&format!(r#"{{"spec": {{{gpus}}}}}"#)).operations().len(),
+        2
+    );
     for pod in
         ["", "null", r#"{"spec": 3}"#, &format!(r#"{{"metadata": {{"labels": 1}}, "spec": {{{gpus}}}}}"#)]
     {
