@@ -84,7 +84,7 @@ impl Placement {
             None => patch.add("/metadata", &json!({"labels": labels()})),
             Some(PodMetadata { labels: None }) => patch.add("/metadata/labels", &labels()),
             Some(_) => {
-                patch.add(format_args!("/metadata/labels/{}", Token::new(keys::PLACED).encoded()), "true")
+                patch.add(format_args!("/metadata/labels/{}", Token::new(keys::PLACED).encoded()), "true");
             }
         }
         patch.add(self.path, &self.hint);
