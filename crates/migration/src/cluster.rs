@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gatewright_api::{Group, Kind, Map, Mode, Text};
+use gatewright_api::{Group, Kind, Mode};
 use gatewright_write::{Precondition, Resource, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -243,23 +243,11 @@ fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Met
     Ok(Metadata { annotations: Keys::new(), ..Metadata::deserialize(deserializer)? })
 }
 
-/// A node has a hundred labels of others. Copying them only to drop them would riddle the heap with holes.
 fn only_operator_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-    struct Borrowed<'a> {
-        name: String,
-        uid: String,
-        resource_version: String,
-        labels: Map<'a, Text<'a>>,
-        annotations: Map<'a, Text<'a>>,
-    }
-    let Borrowed { name, uid, resource_version, labels, annotations } = Borrowed::deserialize(deserializer)?;
-    let [labels, annotations] = [labels, annotations].map(|keys| {
-        let kept = keys.iter().filter(|(key, _)| is_operators(key) || key.starts_with(ADOPTED));
-        kept.map(|(key, value)| (key.to_owned(), value.to_string())).collect()
-    });
-    Ok(Metadata { name, uid, resource_version, labels, annotations, ..Metadata::default() })
+    let mut metadata = Metadata::deserialize(deserializer)?;
+    metadata.labels.retain(|key, _| is_operators(key));
+    metadata.annotations.retain(|key, _| is_operators(key) || key.starts_with(ADOPTED));
+    Ok(metadata)
 }
 
 fn only_operator_conditions<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Condition>, D::Error> {
