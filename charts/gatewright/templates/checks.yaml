@@ -68,6 +68,13 @@
   {{- end -}}
 {{- end -}}
 
+{{- if and (hasKey .Values.inventory "cliqueSource") (not .Values.inventory.enabled) -}}
+  {{- fail "inventory.cliqueSource needs inventory.enabled" -}}
+{{- end -}}
+{{- if and (has "--gpu-inventory" .Values.reconciler.extraArgs) (not .Values.inventory.enabled) -}}
+  {{- fail "--gpu-inventory needs the rights and CRDs that inventory.enabled=true brings: set that instead" -}}
+{{- end -}}
+
 {{- if and .Values.tracing (not .Values.tracing.endpoint) -}}
   {{- fail "tracing needs tracing.endpoint" -}}
 {{- end -}}

@@ -62,6 +62,7 @@ pub struct Metadata {
     pub annotations: Keys,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<Owner>,
+    pub managed_fields: Vec<Raw>,
 }
 
 impl Metadata {
@@ -115,6 +116,8 @@ impl Raw {
         self.0.get()
     }
 }
+
+impl Eq for Raw {}
 
 impl PartialEq for Raw {
     fn eq(&self, other: &Self) -> bool {
@@ -240,7 +243,11 @@ fn is_operators(key: &str) -> bool {
 }
 
 fn without_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {
-    Ok(Metadata { annotations: Keys::new(), ..Metadata::deserialize(deserializer)? })
+    Ok(Metadata {
+        annotations: Keys::new(),
+        managed_fields: Vec::new(),
+        ..Metadata::deserialize(deserializer)?
+    })
 }
 
 fn only_operator_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Metadata, D::Error> {

@@ -19,6 +19,7 @@ pub mod keys;
 mod mirror;
 mod node_edit;
 mod operator;
+mod ownership;
 mod parking;
 mod pass;
 mod patch;

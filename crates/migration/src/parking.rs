@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use crate::cluster::{Keys, Object, resource};
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, INHERITED, PARKED_FOR};
 use crate::mirror::{Mirror, is_stamped};
-use crate::patch::{Edit, annotate};
+use crate::ownership::disown;
+use crate::patch::Edit;
 
 /// Whether the Skyhook's rollout was unfinished when its operator stopped.
 pub(crate) fn is_in_flight(source: &Object) -> bool {
@@ -94,16 +95,13 @@ pub(crate) fn restored_pause(target: &Object) -> Option<&str> {
 }
 
 pub(crate) fn release(target: &Object, now: Timestamp) -> Option<Write> {
-    let stamp = whole_seconds(now);
-    annotate(
-        target,
-        &[
-            (PAUSE, restored_pause(target)),
-            (PARKED, None),
-            (PARKED_FOR, None),
-            (LEGACY_MIGRATED_AT, Some(&stamp)),
-        ],
-    )
+    let mut edit = Edit::of(&target.metadata);
+    edit.annotate(PAUSE, restored_pause(target));
+    edit.annotate(PARKED, None);
+    edit.annotate(PARKED_FOR, None);
+    edit.annotate(LEGACY_MIGRATED_AT, Some(&whole_seconds(now)));
+    disown(target, &mut edit);
+    edit.write(resource(Kind::NodeWright))
 }
 
 pub(crate) fn whole_seconds(time: Timestamp) -> String {

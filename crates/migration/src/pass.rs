@@ -20,6 +20,8 @@ use jiff::Timestamp;
 
 use crate::cluster::{Cluster, Object, resource};
 use crate::node_edit::NodeWork;
+use crate::ownership::disown;
+use crate::patch::Edit;
 use crate::report::{Report, State};
 use crate::subject::{Role, Subject};
 
@@ -141,6 +143,14 @@ impl Pass<'_> {
         let decision = Decision::normal(write.target.clone(), uid, reason, message);
         self.migration.plan.push(Step::from(write).reporting(decision));
         true
+    }
+
+    /// Gives up the fields that a write after the release, or a policy's creation, has left ours.
+    fn hand_over(&mut self, kind: Kind, target: &Object) -> bool {
+        let mut edit = Edit::of(&target.metadata);
+        disown(target, &mut edit);
+        let message = "Gave up its fields, so that a server-side apply can change them.";
+        self.write(edit.write(resource(kind)), Some(target), "HandedOver", message)
     }
 
     /// Plans as many steps as there is room for. They have no events, since there may be thousands.

@@ -3,11 +3,10 @@
 use std::fmt::Write as _;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use gatewright_api::Kind;
 use gatewright_write::Write;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::{Metadata, Object, resource};
+use crate::cluster::Metadata;
 
 /// SHA-256 in lower-case hexadecimal.
 pub(crate) fn sha256(text: &str) -> String {
@@ -66,13 +65,4 @@ impl<'a> Edit<'a> {
         let Self { metadata, body } = self;
         (!body.is_null()).then(|| Write::patch(metadata.address(resource), metadata.unchanged(), body))
     }
-}
-
-/// A patch that only sets or removes annotations of a NodeWright.
-pub(crate) fn annotate(target: &Object, changes: &[(&str, Option<&str>)]) -> Option<Write> {
-    let mut edit = Edit::of(&target.metadata);
-    for (key, value) in changes {
-        edit.annotate(key, *value);
-    }
-    edit.write(resource(Kind::NodeWright))
 }

@@ -37,6 +37,7 @@ states! {
     OldOperator Normal,
     UnknownOperator Warning,
     LeftToBridge Normal,
+    HaltsOperator Warning,
     MissingCrd Warning,
     Holding Warning,
     Held Normal,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_api::progress::{NodeState, config_updates, is_done, state_key};
+use gatewright_api::progress::{NodeState, PackageStatus, config_updates, is_done, state_key};
 use gatewright_api::{Kind, Package, Spec};
 use gatewright_policy::{listed, printable};
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,7 @@ const SHOWN: usize = 5;
 pub(crate) struct Packages<'a> {
     pub spec: Spec<'a>,
     config_updates: BTreeMap<String, Vec<String>>,
+    has_status: bool,
 }
 
 impl<'a> Packages<'a> {
@@ -24,6 +25,7 @@ impl<'a> Packages<'a> {
         Self {
             spec: Spec::deserialize(&object.spec).unwrap_or_default(),
             config_updates: object.config_updates(),
+            has_status: !object.status.is_empty(),
         }
     }
 
@@ -34,6 +36,21 @@ impl<'a> Packages<'a> {
     pub fn is_done(&self, name: &str, state: &NodeState) -> bool {
         self.spec.packages.get(name).is_some_and(|package| is_done(name, package, state, self.updates(name)))
     }
+
+    /// A source that was created anew, as from Git or a backup, has lost the status that would tell.
+    fn may_be_done(&self, name: &str, state: &NodeState) -> bool {
+        if self.has_status {
+            return self.is_done(name, state);
+        }
+        let entry =
+            self.spec.packages.get(name).and_then(|package| state.get(&state_key(name, &package.version)));
+        entry.is_some_and(is_at_rest)
+    }
+}
+
+/// Without the Skyhook's status, a package at `config` may well have been done.
+fn is_at_rest(entry: &PackageStatus) -> bool {
+    entry.state == "complete" && matches!(&*entry.stage, "config" | "post-interrupt")
 }
 
 /// State that cannot be read shows nothing as done.
@@ -129,11 +146,8 @@ impl<'a> Verifier<'a> {
 
     fn was_done(&self, name: &str, before: &NodeState) -> bool {
         match &self.source {
-            Some(source) => source.is_done(name, before),
-            // Without the Skyhook's status, a package at `config` may well have been done.
-            None => before.values().any(|it| {
-                it.name == name && it.state == "complete" && matches!(&*it.stage, "config" | "post-interrupt")
-            }),
+            Some(source) => source.may_be_done(name, before),
+            None => before.values().any(|entry| entry.name == name && is_at_rest(entry)),
         }
     }
 
@@ -180,7 +194,7 @@ pub(crate) fn at_risk_in(source: &Object, traces: &[Trace<'_>]) -> Vec<AtRisk> {
     for trace in traces {
         let state = parse_state(trace.legacy.state);
         for (risk, (name, package)) in risks.iter_mut().zip(packages.spec.packages.iter()) {
-            if packages.is_done(name, &state) {
+            if packages.may_be_done(name, &state) {
                 risk.without_node_state.insert(trace.node.metadata.name.clone());
                 if !is_done(name, package, &state, &[]) {
                     risk.without_status.insert(trace.node.metadata.name.clone());

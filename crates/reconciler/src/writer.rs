@@ -198,7 +198,7 @@ fn request(write: &Write, newer: Option<&str>) -> http::Result<Request<Vec<u8>>>
     };
     Request::builder()
         .method(method)
-        .uri(path + "?fieldManager=gatewright-reconciler")
+        .uri(format!("{path}?fieldManager={}", gatewright_write::FIELD_MANAGER))
         .header(header::CONTENT_TYPE, content_type)
         .body(write.request_body(newer).to_string().into_bytes())
 }

@@ -9,3 +9,6 @@ mod write;
 pub use plan::{Decision, Plan, Severity, Step};
 pub use target::{Resource, Target};
 pub use write::{Action, PatchKind, Precondition, Write};
+
+/// The name under which the API server records the fields that a write sets.
+pub const FIELD_MANAGER: &str = "gatewright-reconciler";

@@ -81,6 +81,8 @@ fn a_half_configured_feature_is_refused_with_the_reason() {
         ),
         (json!({"inventory": on, "reconciler": off}), "needs reconciler.enabled"),
         (json!({"inventory": {"deviceApproval": {"mode": "Selector"}}}), "need each other"),
+        (json!({"inventory": {"cliqueSource": "Exec"}}), "needs inventory.enabled"),
+        (json!({"reconciler": {"extraArgs": ["--gpu-inventory"]}}), "inventory.enabled=true"),
         (json!({"tracing": {"sampleRatio": 1}}), "needs tracing.endpoint"),
         (json!({"networkPolicy": {"apiServerCidrs": ["192.0.2.0/28"]}}), "need networkPolicy.enabled"),
     ]);

@@ -1,7 +1,7 @@
 //! Sources and targets that are edited, deleted or were migrated by someone else.
 
-use gatewright_api::Group;
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, MIRRORED_FROM, MIRRORED_GENERATION};
+use gatewright_api::{Group, Kind};
 use gatewright_testkit::eventually;
 use serde_json::{Value, json};
 
@@ -45,6 +45,32 @@ fn a_source_from_a_stale_sync_never_overwrites_an_edited_target() {
     let priorities =
         ["tuning", "tuning-gpu"].map(|name| scene.nodewrights().get(name)["spec"]["priority"].take());
     assert_eq!(priorities, [7, 8]);
+}
+
+#[test]
+fn a_server_side_apply_becomes_the_sole_owner_of_what_was_migrated() {
+    let scene = Scene::new(&settled());
+    let _reconciler = scene.migrate();
+    scene.told("gpu-rollout", "HandedOver");
+    let apply = |manifest: &Value| {
+        scene.kubectl(&["apply", "--server-side", "--filename", "-"]).stdin(manifest.to_string()).run().ok();
+    };
+    let adopt = |kind: Kind, name: &str| {
+        let manifest = json!({"apiVersion": Group::Current.api_version(), "kind": kind.name(),
+            "metadata": {"name": name}, "spec": scene.kind(kind).get(name)["spec"]});
+        apply(&manifest);
+        manifest
+    };
+    let mut policy = adopt(Kind::Policy, "gpu-rollout");
+    policy["spec"]["default"]["budget"] = json!({"count": 77});
+    apply(&policy);
+
+    let mut manifest = adopt(Kind::NodeWright, "gpu-stack");
+    manifest["spec"]["priority"] = 77.into();
+    let packages = manifest["spec"]["packages"].as_object_mut().unwrap().values_mut();
+    assert_ne!(packages.filter_map(|package| package.as_object_mut()?.remove("interrupt")).count(), 0);
+    apply(&manifest);
+    assert_eq!(scene.nodewrights().get("gpu-stack")["spec"], manifest["spec"]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::steps::conflict;
 use crate::carry::was_carried;
 use crate::cluster::{Object, resource};
 use crate::mirror::{Drift, Mirror, is_stamped};
-use crate::parking::is_taken_over;
+use crate::parking::{is_in_flight, is_taken_over};
 use crate::patch::Edit;
 use crate::report::State;
 use crate::subject::{Role, Subject};
@@ -19,6 +19,14 @@ use crate::verify::{Verifier, at_risk_in};
 pub(super) fn park_by_hand(target: &Object) -> String {
     let was_paused = target.metadata.is_set(PAUSE);
     format!("kubectl annotate --overwrite nodewright {} {PAUSE}=true {PARKED}={was_paused}", target.name())
+}
+
+/// What is left to do about a Skyhook whose NodeWright is released.
+pub(super) fn whats_next(source: &Object) -> String {
+    let next =
+        "Rolling back is possible while the Skyhook exists. Delete it to have the legacy state pruned.";
+    let caveat = " It is unfinished, so delete it before you start a release from v0.18 to v0.22, which it would halt.";
+    [next, if is_in_flight(source) { caveat } else { "" }].concat()
 }
 
 impl<'a> Pass<'a> {
@@ -62,7 +70,10 @@ impl<'a> Pass<'a> {
             );
         }
         let drift = if source.metadata.is_terminating() { Drift::None } else { mirror.drift(target) };
-        if self.start_window(subject, target) || self.sync_released(mirror, target, drift) {
+        if self.start_window(subject, target)
+            || self.sync_released(mirror, target, drift)
+            || self.hand_over(Kind::NodeWright, target)
+        {
             return self.report(subject, State::Syncing, "Bringing its NodeWright up to date.");
         }
         if drift == Drift::Conflict {
@@ -86,8 +97,7 @@ impl<'a> Pass<'a> {
                 return self.report(subject, State::WouldRunAgain, message);
             }
         }
-        let next =
-            "Rolling back is possible while the Skyhook exists. Delete it to have the legacy state pruned.";
+        let next = whats_next(source);
         if is_taken_over(target) {
             self.report(
                 subject,

@@ -8,12 +8,12 @@ use jiff::Timestamp;
 
 use super::afterwards::park_by_hand;
 use super::{Pass, SHOWN};
-use crate::cluster::Object;
+use crate::cluster::{Object, resource};
 use crate::config_maps;
 use crate::mirror::is_stamped;
 use crate::node_edit::Operation;
 use crate::parking::whole_seconds;
-use crate::patch::annotate;
+use crate::patch::Edit;
 use crate::report::State;
 use crate::subject::Subject;
 
@@ -33,11 +33,12 @@ impl<'a> Pass<'a> {
     pub(super) fn start_window(&mut self, subject: &Subject<'a>, target: &Object) -> bool {
         let is_wanted = target.metadata.annotation(LEGACY_MIGRATED_AT).is_some()
             || (subject.has_legacy_remains() && !self.options.cleanup_delay.is_zero());
-        let stamp = whole_seconds(self.options.now);
+        let mut edit = Edit::of(&target.metadata);
+        edit.annotate(LEGACY_MIGRATED_AT, Some(&whole_seconds(self.options.now)));
         is_wanted
             && migrated_at(target).is_none()
             && self.write(
-                annotate(target, &[(LEGACY_MIGRATED_AT, Some(&stamp))]),
+                edit.write(resource(Kind::NodeWright)),
                 Some(target),
                 "WindowStarted",
                 "Started the rollback window.",

@@ -6,15 +6,21 @@ use gatewright_api::keys::ABANDON;
 use super::Pass;
 use super::steps::{conflict, refusal};
 use crate::cluster::{Keys, Object, resource};
-use crate::mirror::{Drift, Mirror};
+use crate::mirror::{Drift, Mirror, is_stamped};
 use crate::patch::Edit;
 use crate::report::{Report, State};
+
+const WHATS_NEXT: &str = "Delete it once no Skyhook names it.";
 
 impl<'a> Pass<'a> {
     pub(super) fn mirror_policies(&mut self) {
         for source in self.cluster.all(Kind::LegacyPolicy).filter(|source| !source.metadata.is_terminating())
         {
-            let (state, message) = self.obstacle(Kind::Policy).unwrap_or_else(|| self.mirror_policy(source));
+            let is_mirrored = self.cluster.find(Kind::Policy, source.name()).is_some_and(is_stamped);
+            let (state, message) = match self.obstacle(Kind::Policy) {
+                Some((State::LeftToBridge, _)) if is_mirrored => (State::Migrated, WHATS_NEXT.into()),
+                obstacle => obstacle.unwrap_or_else(|| self.mirror_policy(source)),
+            };
             self.migration.reports.push(Report {
                 subject: source.metadata.address(resource(Kind::LegacyPolicy)),
                 uid: source.metadata.uid.clone(),
@@ -33,7 +39,10 @@ impl<'a> Pass<'a> {
         let mirror = Mirror { kind: Kind::Policy, source };
         let target = self.cluster.find(Kind::Policy, source.name());
         let (write, state, reason) = match target.map(|target| (target, mirror.drift(target))) {
-            Some((_, Drift::None)) => return (State::Migrated, "Delete it once no Skyhook names it.".into()),
+            Some((target, Drift::None)) if self.hand_over(Kind::Policy, target) => {
+                return (State::Syncing, "Being mirrored.".into());
+            }
+            Some((_, Drift::None)) => return (State::Migrated, WHATS_NEXT.into()),
             Some((_, Drift::Conflict)) => return (State::Conflict, conflict(Kind::Policy, source.name())),
             Some((target, drift)) => {
                 let mut edit = Edit::of(&target.metadata);

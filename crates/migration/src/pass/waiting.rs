@@ -4,6 +4,8 @@ use gatewright_api::keys::{ABANDON, PARKED};
 use gatewright_api::{Kind, Mode};
 
 use super::Pass;
+use super::afterwards::whats_next;
+use crate::carry::was_carried;
 use crate::keys::FOR_ROLLBACK;
 use crate::node_edit::Operation;
 use crate::parking::{is_in_flight, is_parked, park};
@@ -41,6 +43,9 @@ impl<'a> Pass<'a> {
     pub(super) fn stand_by(&mut self, subject: &Subject<'a>, role: Role<'a>) {
         let Some((state, mut message)) = self.obstacle(Kind::NodeWright) else { return };
         let name = subject.name;
+        if state == State::LeftToBridge && self.report_to_bridge(subject, role) {
+            return;
+        }
         match role {
             Role::Abandoned { .. } => return self.report_abandoned(subject),
             Role::Orphaned => return self.report_orphan(subject),
@@ -60,6 +65,26 @@ impl<'a> Pass<'a> {
         if subject.source.is_some() || is_parked || subject.has_legacy_keys() {
             self.report(subject, state, message);
         }
+    }
+
+    /// Reports a name that we have finished with, for which stopping the operator would change nothing.
+    fn report_to_bridge(&mut self, subject: &Subject<'a>, role: Role<'a>) -> bool {
+        let is_released = matches!(role, Role::Released { target } if was_carried(target));
+        match subject.source {
+            Some(source)
+                if is_in_flight(source) && (is_released || matches!(role, Role::Abandoned { .. })) =>
+            {
+                let message = format!(
+                    "Skyhook {0} is unfinished, which halts this release of the operator for every object. Delete it, \
+                     with the ConfigMaps that it still owns: kubectl delete skyhook {0}.",
+                    subject.name
+                );
+                self.report(subject, State::HaltsOperator, message);
+            }
+            Some(source) if is_released => self.report(subject, State::Migrated, whats_next(source)),
+            _ => return is_released,
+        }
+        true
     }
 
     pub(super) fn report_abandoned(&mut self, subject: &Subject<'a>) {

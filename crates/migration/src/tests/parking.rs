@@ -176,3 +176,35 @@ fn the_state_of_a_lost_skyhook_is_kept_for_the_nodewright_to_come() {
     world.settle();
     assert_eq!(world.target("tuning").metadata.annotation(PAUSE), Some("false"));
 }
+
+#[test]
+fn a_source_that_has_lost_its_status_is_not_released_into_a_reboot() {
+    let mut world = World::settled();
+    let package = json!({"image": "a", "version": "1.0.0", "interrupt": {"type": "reboot"}});
+    let restored = json!({"metadata": {"name": "restored"}, "spec": {"packages": {"grub": package}}});
+    world.cluster.apply(&Write::create(SKYHOOK.named("restored"), restored));
+    world.annotate(
+        Resource::NODE,
+        "gpu-01",
+        &legacy("nodeState_restored"),
+        Some(&state("grub", "1.0.0", "config")),
+    );
+    let risks = crate::at_risk(&world.cluster);
+    assert!(risks.iter().any(|risk| risk.skyhook == "restored" && risk.without_status.contains("gpu-01")));
+    world.settle();
+    assert_eq!(world.state_of("restored"), State::WouldRunAgain);
+    assert!(world.target("restored").metadata.is_set(PAUSE));
+}
+
+#[test]
+fn under_a_later_bridge_what_we_finished_stays_migrated_unless_it_halts_that_operator() {
+    let mut world = World::settled();
+    world.edit(Kind::Skyhook, "tuning", json!({"status": {"status": "in_progress"}}));
+    world.annotate(SKYHOOK, "tuning", gatewright_api::keys::MIGRATE_PAUSED, Some("true"));
+    world.settle();
+    assert!(world.report("tuning").message.contains("which it would halt"));
+    world.run(Some(Mode::Bridged));
+    assert_eq!(["gpu-stack", "gpu-rollout"].map(|name| world.state_of(name)), [State::Migrated; 2]);
+    assert_eq!(world.state_of("tuning"), State::HaltsOperator);
+    assert!(world.report("tuning").message.ends_with("kubectl delete skyhook tuning."));
+}
