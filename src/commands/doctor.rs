@@ -19,14 +19,14 @@ pub struct Args {
     /// Only send the dry runs, which need no right but to create a DeploymentPolicy
     #[arg(long, conflicts_with = "namespace")]
     dry_run_only: bool,
-    #[arg(long, value_enum, default_value_t = Format::Text)]
-    format: Format,
+    #[arg(short, long, value_enum, default_value_t = Output::Text)]
+    output: Output,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum Output {
     Text,
     Json,
 }
@@ -40,9 +40,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             Box::pin(doctor::examine(&client, args.namespace.as_deref())).await
         }
     })??;
-    match args.format {
-        Format::Text => write!(anstream::stdout(), "{report}")?,
-        Format::Json => writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
+    match args.output {
+        Output::Text => write!(anstream::stdout(), "{report}")?,
+        Output::Json => writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?,
     }
     match (report.count(Status::Fault), report.count(Status::Unchecked)) {
         (0, 0) => Ok(ExitCode::SUCCESS),

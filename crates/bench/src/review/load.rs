@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
-use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper_util::rt::TokioIo;
+use bytes::Bytes;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 const CONNECTIONS: u32 = 8;
@@ -92,7 +90,7 @@ impl ServerCertVerifier for AnyCertificate {
     }
 }
 
-type Connection = SendRequest<Full<Bytes>>;
+type Connection = tokio_rustls::client::TlsStream<TcpStream>;
 
 async fn connect(address: SocketAddr) -> anyhow::Result<Connection> {
     let config = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
@@ -102,26 +100,49 @@ async fn connect(address: SocketAddr) -> anyhow::Result<Connection> {
     let connector = tokio_rustls::TlsConnector::from(Arc::new(config.with_no_client_auth()));
     let stream = TcpStream::connect(address).await?;
     stream.set_nodelay(true)?;
-    let stream = connector.connect(address.ip().into(), stream).await?;
-    let (connection, driver) = http1::handshake(TokioIo::new(stream)).await?;
-    tokio::spawn(driver);
-    Ok(connection)
+    Ok(connector.connect(address.ip().into(), stream).await?)
 }
 
-async fn post(connection: &mut Connection, call: &Call) -> anyhow::Result<Bytes> {
-    let request = hyper::Request::post(&call.path)
-        .header("host", "localhost")
-        .header("content-type", "application/json");
-    connection.ready().await?;
-    let response = connection.send_request(request.body(Full::new(call.body.clone()))?).await?;
-    ensure!(response.status() == 200, "{} answered with HTTP {}", call.address, response.status());
-    Ok(response.into_body().collect().await?.to_bytes())
+impl Call {
+    fn request(&self, http_version: &str) -> Vec<u8> {
+        let Self { path, body, .. } = self;
+        let headers =
+            format!("host: localhost\r\ncontent-type: application/json\r\ncontent-length: {}", body.len());
+        [format!("POST {path} HTTP/{http_version}\r\n{headers}\r\n\r\n").as_bytes(), body].concat()
+    }
 }
 
-/// The `response` to one call.
+/// Returns where the body starts in `answer`. A full HTTP client costs more per call than the fastest
+/// servers here, and would leave them idle.
+async fn post(connection: &mut Connection, request: &[u8], answer: &mut Vec<u8>) -> anyhow::Result<usize> {
+    connection.write_all(request).await?;
+    connection.flush().await?;
+    answer.clear();
+    loop {
+        let is_closed = connection.read_buf(answer).await? == 0;
+        let mut headers = [httparse::EMPTY_HEADER; 16];
+        let mut head = httparse::Response::new(&mut headers);
+        if let httparse::Status::Complete(start) = head.parse(answer)? {
+            ensure!(head.code == Some(200), "a server answered with HTTP {:?}", head.code);
+            let length =
+                head.headers.iter().find(|header| header.name.eq_ignore_ascii_case("content-length"));
+            let is_whole = match length {
+                Some(length) => answer.len() - start == str::from_utf8(length.value)?.parse::<usize>()?,
+                None => is_closed || answer.ends_with(b"\r\n0\r\n\r\n"),
+            };
+            if is_whole {
+                return Ok(start);
+            }
+        }
+        ensure!(!is_closed, "a server closed the connection without an answer");
+    }
+}
+
+/// The `response` to one call. HTTP/1.0 rules out a chunked one.
 pub async fn once(call: &Call) -> anyhow::Result<Value> {
-    let answer = post(&mut connect(call.address).await?, call).await?;
-    Ok(serde_json::from_slice::<Value>(&answer)?["response"].take())
+    let mut answer = Vec::new();
+    let start = post(&mut connect(call.address).await?, &call.request("1.0"), &mut answer).await?;
+    Ok(serde_json::from_slice::<Value>(&answer[start..])?["response"].take())
 }
 
 /// Runs on a thread of its own, and so on one core at most, leaving the rest to the server.
@@ -149,7 +170,8 @@ async fn keep_calling(
     mut turn: u32,
     period: std::ops::Range<Instant>,
 ) -> anyhow::Result<Vec<Duration>> {
-    let mut latencies = Vec::new();
+    let (request, mut answer, mut latencies) =
+        (call.request("1.1"), Vec::with_capacity(16 << 10), Vec::new());
     loop {
         if let Pace::PerSecond(rate) = pace {
             let due = period.start + Duration::from_secs_f64(f64::from(turn) / rate);
@@ -160,7 +182,7 @@ async fn keep_calling(
         if sent >= period.end {
             return Ok(latencies);
         }
-        post(&mut connection, &call).await?;
+        post(&mut connection, &request, &mut answer).await?;
         latencies.push(sent.elapsed());
     }
 }

@@ -63,9 +63,11 @@ fn is_path_part(part: &[u8]) -> bool {
     let is_word = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9');
     part.first().is_some_and(is_word)
         && part.last().is_some_and(is_word)
-        && part
-            .split(is_word)
-            .all(|joint| matches!(joint, b"." | b"_" | b"__") || joint.iter().all(|b| *b == b'-'))
+        && (part.iter().all(is_word) || part.split(is_word).all(is_joint))
+}
+
+fn is_joint(joint: &[u8]) -> bool {
+    matches!(joint, b"." | b"_" | b"__") || joint.iter().all(|byte| *byte == b'-')
 }
 
 pub fn check(named: &Named<'_>, report: &mut Report) {

@@ -118,7 +118,7 @@ pub fn cluster() -> &'static Cluster {
 }
 
 fn examine() -> (i32, Vec<Value>) {
-    let finished = cluster().gatewright(&["doctor", "--format=json"]).run();
+    let finished = cluster().gatewright(&["doctor", "--output=json"]).run();
     let report: Value = serde_json::from_str(&finished.stdout).unwrap_or_else(|_| panic!("{finished:?}"));
     (finished.code.unwrap(), items(&report["results"]).to_vec())
 }
