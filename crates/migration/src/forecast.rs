@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gatewright_api::Kind;
-use gatewright_write::{Action, PatchKind, Resource, Step, Write};
+use gatewright_api::keys::MIRRORED_FROM;
+use gatewright_write::{Action, FIELD_MANAGER, PatchKind, Resource, Step, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -61,6 +62,10 @@ fn apply_in<K: Ord, T: Serialize + DeserializeOwned>(
         Action::Create(body) => {
             object = body.clone();
             object["metadata"]["uid"] = "to-be-assigned".into();
+            // Enough of what the API server records to foretell the write that gives it up.
+            let stamp = json!({"f:annotations": {format!("f:{MIRRORED_FROM}"): {}}});
+            object["metadata"]["managedFields"] =
+                json!([{"manager": FIELD_MANAGER, "fieldsV1": {"f:metadata": stamp, "f:spec": {}}}]);
         }
         Action::Patch { kind: PatchKind::StatusStrategic, body, .. } => merge_conditions(&mut object, body),
         Action::Patch { body, .. } => json_patch::merge(&mut object, body),

@@ -35,7 +35,7 @@ fn status_foretells_the_reconcilers_writes_and_then_shows_the_window() {
     let mut foretold: Vec<_> = foretold.iter().map(|write| write["name"].as_str().unwrap()).collect();
     made.sort_unstable();
     foretold.sort_unstable();
-    assert_eq!((made.len(), &made), (37, &foretold));
+    assert_eq!((made.len(), &made), (38, &foretold));
 
     let after = status(&scene);
     assert_eq!(after["pendingWrites"], json!([]));

@@ -66,7 +66,7 @@ pub async fn run(Args { method, nodes }: &Args) -> anyhow::Result<()> {
     let certificates = gatewright_testkit::scratch();
     let standalone = Server::standalone(certificates.path());
     heading("Server CPU per review in µs", &["Shape", "Standalone", "Attached", "Ratio"]);
-    for shape in method.shapes(&Shape::ALL[..6]) {
+    for shape in method.shapes(&Shape::ALL[..7]) {
         let costs = method.costs(&[&standalone, &attached], shape).await?;
         let (alone, attached) = (costs[0].micros, costs[1].micros);
         println!("| {shape} | {alone:.1} | {attached:.1} | {:.2} |", attached / alone);

@@ -20,6 +20,8 @@ pub enum Shape {
     Policy,
     /// CREATE of an LLM worker pod that is injected
     Pod,
+    /// Like small, but it selects 5,000 nodes by name and reboots them all
+    Hosts,
     /// Like fleet, but no node's state is like the one before
     Ragged,
     /// Like wide, with 2,000 packages
@@ -31,13 +33,14 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Small,
         Self::Typical,
         Self::Wide,
         Self::Fleet,
         Self::Policy,
         Self::Pod,
+        Self::Hosts,
         Self::Ragged,
         Self::Wider,
         Self::Denied,
@@ -132,6 +135,17 @@ impl Generator {
         object
     }
 
+    /// The most work that the warnings about nodes can be asked for.
+    fn rebooting_hosts(&mut self) -> Value {
+        let mut object = self.nodewright(2);
+        let hosts: Value = (0..5000).map(|index| format!("gpu-{index}")).collect();
+        let by_name = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": hosts});
+        object["spec"]["nodeSelectors"] = json!({"matchExpressions": [by_name]});
+        object["spec"]["interruptionBudget"] = json!({"percent": 100});
+        object["spec"]["packages"]["tune-0-pkg"]["interrupt"] = json!({"type": "reboot"});
+        object
+    }
+
     fn policy(&self) -> Value {
         let rack = |n| {
             json!({"name": format!("rack-{n}"), "selector": {"matchLabels": {"rack": format!("r{n}")}},
@@ -177,6 +191,7 @@ impl Generator {
         };
         let new = match shape {
             Shape::Small => self.nodewright(2),
+            Shape::Hosts => self.rebooting_hosts(),
             Shape::Wide => self.nodewright(200),
             Shape::Wider => self.nodewright(2000),
             Shape::Policy => self.policy(),
