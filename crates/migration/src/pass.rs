@@ -54,6 +54,8 @@ struct Pass<'a> {
     pending_policies: BTreeSet<&'a str>,
     /// Whether a node waits for a key that belongs to no Skyhook.
     lacks_shared_keys: bool,
+    /// How many nodes the statuses that this pass carries over speak of.
+    carried_nodes: usize,
 }
 
 /// The next writes of the migration, and where each object stands.
@@ -67,6 +69,7 @@ pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
         nodes: BTreeMap::new(),
         pending_policies: BTreeSet::new(),
         lacks_shared_keys: false,
+        carried_nodes: 0,
     };
     let mode = cluster.mode();
     let is_migrating = |role: Role<'_>| match role {

@@ -144,11 +144,14 @@ impl<'a> Pass<'a> {
         if is_copying {
             return Some((State::CopyingState, COPYING.into()));
         }
-        let status = subject
-            .source
+        // A status patch takes as much memory as a step for each of its nodes, so they share that limit.
+        let has_room = self.carried_nodes < self.options.most_steps;
+        let status = (subject.source.filter(|_| has_room))
             .and_then(|source| carry_status(self.cluster, source, target, &subject.traces, self.options.now));
+        self.carried_nodes += status.as_ref().map_or(0, |_| subject.traces.len());
         let is_carrying =
-            self.write(status, Some(target), "StatusCarried", "Carried over the Skyhook's status.");
+            self.write(status, Some(target), "StatusCarried", "Carried over the Skyhook's status.")
+                || !has_room;
         if self.converge_config_maps(subject, target) || is_carrying {
             return Some((
                 State::CarryingOver,

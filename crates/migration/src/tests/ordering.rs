@@ -158,3 +158,16 @@ fn a_config_map_keeps_its_other_owners() {
     assert_eq!(json!(metadata.owner_references), json!([other]));
     assert_eq!(metadata.labels[&current("name")], "tuning");
 }
+
+#[test]
+fn statuses_that_wait_for_room_are_all_carried_before_any_release() {
+    let world = World::settled();
+    let mut reasons = Vec::new();
+    let options = Options { most_steps: 1, ..world.options() };
+    let cluster = forecast(world.cluster.clone(), options, |step| {
+        reasons.extend(step.decisions.iter().map(|decision| decision.reason));
+    });
+    reasons.retain(|reason| matches!(*reason, "StatusCarried" | "Released"));
+    let count = cluster.all(Kind::Skyhook).count();
+    assert_eq!(reasons, [vec!["StatusCarried"; count], vec!["Released"; count]].concat());
+}
