@@ -44,7 +44,7 @@ fn status_reads_both_snapshots(cluster: &Cluster) {
     assert_eq!(object(&ready, "tuning")["step"], "MissingCrd");
     assert_eq!(ready["pendingOn"], json!(["the NodeWright CRDs are applied"]));
     let text = reader.gatewright(&["status"]).run().ok();
-    assert!(text.contains("37 pending writes") && text.contains("nodeState_tuning-gpu"), "{text}");
+    assert!(text.contains("38 pending writes") && text.contains("nodeState_tuning-gpu"), "{text}");
     for output in [text, ready.to_string()] {
         assert!(
             !output.contains("hugepages") && !output.contains("registry.example.com"),

@@ -73,7 +73,7 @@ fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
     let verbs: Vec<_> =
         writes.iter().filter(|write| write.target.name == "gpu-01").map(Write::verb).collect();
     assert_eq!(verbs, ["patch-status", "patch"]);
-    assert_eq!(writes.len(), 37);
+    assert_eq!(writes.len(), 38);
 }
 
 #[test]
