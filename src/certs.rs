@@ -10,8 +10,8 @@ mod metrics;
 pub mod registrations;
 mod rotation;
 pub mod secret;
-mod steady;
 mod tls;
+mod unchanged_for;
 mod x509;
 
 use std::path::PathBuf;

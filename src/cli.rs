@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use gatewright_policy::printable;
+use gatewright_k8s::printable;
 
 use crate::commands;
 

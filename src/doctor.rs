@@ -12,12 +12,12 @@ mod rights;
 mod rivals;
 mod workloads;
 
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 use kube::Client;
 
 use self::installation::Installation;
 use self::report::Diagnosis;
-pub use self::report::{Report, Status};
+pub use self::report::{Diagnoses, Status};
 
 /// What one check found, or why it could not run.
 type Outcome = anyhow::Result<Vec<Diagnosis>>;
@@ -26,9 +26,9 @@ type Outcome = anyhow::Result<Vec<Diagnosis>>;
 const REAPPLY: &str = "Apply the release again, with `helm upgrade` or from the manifests.";
 
 /// Runs every check. It fails only if it cannot look for the installation.
-pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result<Report> {
+pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result<Diagnoses> {
     let Some(installation) = Installation::find(client, namespace).await? else {
-        return Ok(Report::of([("installation", absence(client, namespace).await)]));
+        return Ok(Diagnoses::of([("installation", absence(client, namespace).await)]));
     };
     let (configurations, certificate, endpoints, reconciler, crds, rights, dry_run, rivals) = tokio::join!(
         configurations::check(client, &installation),
@@ -40,7 +40,7 @@ pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result
         dry_run::check(client, installation.injects_trust()),
         rivals::check(client, &installation),
     );
-    Ok(Report::of([
+    Ok(Diagnoses::of([
         ("installation", Ok(installation.describe())),
         ("configurations", configurations),
         ("certificate", certificate),
@@ -53,12 +53,12 @@ pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result
     ]))
 }
 
-pub async fn examine_by_dry_run(client: &Client) -> Report {
+pub async fn examine_by_dry_run(client: &Client) -> Diagnoses {
     let outcome = dry_run::check(client, false).await.and_then(|diagnoses| {
         anyhow::ensure!(!diagnoses.is_empty(), "the cluster serves no DeploymentPolicy kind to send");
         Ok(diagnoses)
     });
-    Report::of([("dry-run", outcome)])
+    Diagnoses::of([("dry-run", outcome)])
 }
 
 /// With no webhook to answer them, configurations that were left behind block writes.

@@ -7,9 +7,10 @@ mod policies;
 use std::sync::Arc;
 
 use gatewright_api::{Group, Kind};
+use gatewright_k8s::Path;
 use gatewright_migration::OperatorSettings;
 use gatewright_policy::codes::request::LOOKUP_FAILED;
-use gatewright_policy::{Facts, Finding, Object, Path, could_start_early, judge};
+use gatewright_policy::{Facts, Finding, Object, could_start_early, judge};
 use gatewright_reconciler::migration::OperatorWatch;
 use gatewright_runtime::cache::{Cache, Key, Objects, Watch};
 use gatewright_runtime::{ReadError, Source};
@@ -91,7 +92,7 @@ impl Cluster {
             },
         };
 
-        let unmigrated_twin = kind == Kind::NodeWright
+        let awaits_migration = kind == Kind::NodeWright
             && old.is_none()
             && could_start_early(new, operator)
             && self.may_have_skyhook(&new.name)
@@ -99,7 +100,7 @@ impl Cluster {
 
         let nodes = self.nodes.as_synced().map(Cache::read);
         let nodes = nodes.as_ref().map(|index| &index.nodes);
-        Ok(judge(kind, new, old, &Facts { policy: policy.fact(), operator, nodes, unmigrated_twin }))
+        Ok(judge(kind, new, old, &Facts { policy: policy.fact(), operator, nodes, awaits_migration }))
     }
 
     /// Most names were never a Skyhook's, and a sound cache is trusted on that.
@@ -113,8 +114,8 @@ impl Cluster {
         // One that cannot be read may well have a status.
         let has_status =
             skyhook.is_some_and(|json| Object::parse(&json).ok().is_none_or(|it| it.has_status()));
-        let twin = Source::kind(Kind::NodeWright).metadata_only();
-        Ok(has_status && get(&self.client, twin, name, deadline).await?.is_none())
+        let counterpart = Source::kind(Kind::NodeWright).metadata_only();
+        Ok(has_status && get(&self.client, counterpart, name, deadline).await?.is_none())
     }
 
     /// The objects that name a policy. Always read live, since a cache may lack the one just created.
@@ -159,7 +160,7 @@ async fn get(
     name: &str,
     deadline: Instant,
 ) -> Result<Option<String>, Finding> {
-    if !gatewright_api::names::is_dns_subdomain(name) {
+    if !gatewright_k8s::names::is_dns_subdomain(name) {
         return Ok(None);
     }
     live(deadline, source.get(client, name)).await

@@ -8,9 +8,9 @@ use std::thread;
 
 use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
-use gatewright_offline::check::{Checker, File};
-use gatewright_offline::report::Report;
-use gatewright_offline::{Input, InputError, inputs};
+use gatewright_manifest::check::{Checker, File};
+use gatewright_manifest::report::Report;
+use gatewright_manifest::{Input, InputError, inputs};
 
 use crate::progress::Progress;
 

@@ -6,11 +6,12 @@ mod request;
 
 use gatewright_api::Kind;
 use gatewright_gpu::Placement;
+use gatewright_k8s::Path;
 use gatewright_policy::codes::request::{
     OVERLOADED, REQUEST_MALFORMED, REQUEST_TOO_LARGE, UNEXPECTED_RESOURCE,
 };
 use gatewright_policy::{
-    Facts, Finding, Object, Path, judge, judge_decoding, judge_policy_deletion, strategy_defaults,
+    Facts, Finding, Object, judge, judge_decoding, judge_policy_deletion, strategy_defaults,
 };
 use gatewright_trust::Injector;
 use tokio::time::Instant;
@@ -18,7 +19,7 @@ use tokio::time::Instant;
 use self::answer::Verdict;
 pub use self::answer::{Answer, Outcome};
 pub use self::hook::Hook;
-use self::request::{Operation, Request, Subject, recover_uid};
+use self::request::{Operation, Request, ReviewedKind, recover_uid};
 use crate::facts::Cluster;
 
 #[derive(Default)]
@@ -58,26 +59,29 @@ impl Reviewer {
         if !request.sub_resource.is_empty() {
             return Ok(Verdict::default());
         }
-        Ok(match (request.subject(hook.kind()), operation) {
-            (Subject::Custom(kind), Operation::Write { new, old }) if hook.validates() => match &self.cluster
-            {
-                Some(cluster) => {
-                    cluster.judge(kind, new, old, self.options.warn_only, deadline).await?.into()
+        Ok(match (request.reviewed_kind(hook.kind()), operation) {
+            (ReviewedKind::Custom(kind), Operation::Write { new, old }) if hook.validates() => {
+                match &self.cluster {
+                    Some(cluster) => {
+                        cluster.judge(kind, new, old, self.options.warn_only, deadline).await?.into()
+                    }
+                    None => judge(kind, new, old, &Facts::default()).into(),
                 }
-                None => judge(kind, new, old, &Facts::default()).into(),
-            },
-            (Subject::Custom(kind), Operation::Write { new, old }) => mutate(kind, new, old),
-            (Subject::Custom(kind), Operation::Delete(policy)) if hook.validates() && kind.is_policy() => {
+            }
+            (ReviewedKind::Custom(kind), Operation::Write { new, old }) => mutate(kind, new, old),
+            (ReviewedKind::Custom(kind), Operation::Delete(policy))
+                if hook.validates() && kind.is_policy() =>
+            {
                 let users = match &self.cluster {
                     Some(cluster) => Some(Box::pin(cluster.users_of(kind, &policy.name, deadline)).await?),
                     None => None,
                 };
                 Vec::from_iter(judge_policy_deletion(kind, &policy.name, users.as_deref())).into()
             }
-            (Subject::Pod, Operation::Write { new, old: None }) if hook.kind().is_none() => {
+            (ReviewedKind::Pod, Operation::Write { new, old: None }) if hook.kind().is_none() => {
                 self.mutate_pod(hook, new)
             }
-            (Subject::Other, _) => UNEXPECTED_RESOURCE
+            (ReviewedKind::Other, _) => UNEXPECTED_RESOURCE
                 .at(Path::root(), format!("{} has no rules for this resource", hook.path()))
                 .into(),
             _ => Verdict::default(),

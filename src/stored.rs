@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt, stream};
-use gatewright_api::{Group, Kind, Mode, Operator, names};
+use gatewright_api::{Group, Kind, Mode, Operator};
 use gatewright_gpu::resources::NODE_STATE;
 use gatewright_insight::Node;
-use gatewright_migration::Sighting;
-use gatewright_offline::check::{Baseline, File, Live};
-use gatewright_policy::{Nodes, printable};
+use gatewright_k8s::{names, printable};
+use gatewright_manifest::check::{Baseline, File, Live};
+use gatewright_migration::DetectedOperator;
+use gatewright_policy::Nodes;
 use gatewright_reconciler::inventory;
 use gatewright_reconciler::migration::find_operator;
 use gatewright_runtime::client::ClusterArgs;
@@ -90,15 +91,15 @@ impl Access {
         }
 
         // Only the rules about legacy objects ask which operator runs.
-        let sighting = if has_legacy {
+        let detected = if has_legacy {
             find_operator(client, &settings.operator)
                 .await
-                .unwrap_or_else(|error| Some(Sighting::failed(error)))
+                .unwrap_or_else(|error| Some(DetectedOperator::failed(error)))
         } else {
             None
         };
-        let mode = Sighting::mode(sighting.as_ref());
-        if let Some(Sighting { mode: Mode::Unknown, evidence }) = &sighting {
+        let mode = DetectedOperator::mode(detected.as_ref());
+        if let Some(DetectedOperator { mode: Mode::Unknown, evidence }) = &detected {
             eprintln!(
                 "It is not known which operator runs, so legacy objects count as read-only. {}",
                 printable(evidence)

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use super::issue::Pair;
 use super::metrics::Failures;
 use super::registrations::Registrations;
-use super::steady::Steady;
+use super::unchanged_for::UnchangedFor;
 use super::x509::{Certificate, bundle_of, verify};
 use super::{Error, Tls};
 
@@ -57,9 +57,9 @@ pub struct Mounted {
     tls: Arc<Tls>,
     /// The last `ca_file` that went with a good pair.
     authorities: Vec<Certificate>,
-    offered: Steady<Pair>,
-    offered_and_trusted: Steady<Pair>,
-    published: Steady<(BTreeSet<Vec<u8>>, Vec<Certificate>)>,
+    offered: UnchangedFor<Pair>,
+    offered_and_trusted: UnchangedFor<Pair>,
+    published: UnchangedFor<(BTreeSet<Vec<u8>>, Vec<Certificate>)>,
 }
 
 impl Mounted {
@@ -77,9 +77,9 @@ impl Mounted {
             old_ca_kept_for: settings.propagation_delay * OLD_CA_KEPT_FOR,
             tls,
             authorities: Vec::new(),
-            offered: Steady::new(),
-            offered_and_trusted: Steady::new(),
-            published: Steady::new(),
+            offered: UnchangedFor::new(),
+            offered_and_trusted: UnchangedFor::new(),
+            published: UnchangedFor::new(),
         };
         mounted.reload(None)?;
         Ok(Some(mounted))

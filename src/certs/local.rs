@@ -10,14 +10,14 @@ use jiff::Timestamp;
 
 use super::issue::is_ours;
 use super::metrics::Failures;
-use super::rotation::{Policy, Situation, Stored};
+use super::rotation::{Rotation, Situation, Stored};
 use super::{Error, Metrics};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
 pub struct Folder {
     path: PathBuf,
-    policy: Policy,
+    rotation: Rotation,
     check_every: std::time::Duration,
 }
 
@@ -27,7 +27,7 @@ impl Folder {
         let hosts = LOOPBACK.into_iter().map(str::to_owned).chain(settings.service_host()).collect();
         let folder = Self {
             path: path.to_owned(),
-            policy: Policy::new(hosts, settings),
+            rotation: Rotation::new(hosts, settings),
             check_every: settings.propagation_delay,
         };
         folder.refresh()?;
@@ -71,7 +71,7 @@ impl Folder {
 
         let situation = Situation { now: Timestamp::now(), settled: true, published: &[] };
         let mut next = found.clone();
-        while let Some((_, stored)) = self.policy.plan(&next, &situation)? {
+        while let Some((_, stored)) = self.rotation.next_stage(&next, &situation)? {
             next = stored;
         }
         if next != found && !may_write {

@@ -182,7 +182,7 @@ impl Registration {
             let patch = serde_json::from_value(operations.into()).map_err(kube::Error::SerdeError)?;
             self.api.patch(&self.name, &params, &Patch::<()>::Json(patch)).await
         };
-        if won(within(CALL_TIMEOUT, write).await, || format!("the caBundle of {}", self.name))? {
+        if was_written(within(CALL_TIMEOUT, write).await, || format!("the caBundle of {}", self.name))? {
             tracing::info!(configuration = self.name, "wrote caBundle");
         }
         Ok(())
@@ -191,7 +191,7 @@ impl Registration {
 
 /// Whether a conditional write went through. Losing to another writer is no error: the watch
 /// brings what they wrote.
-pub(super) fn won<T>(write: kube::Result<T>, what: impl Fn() -> String) -> Result<bool, Error> {
+pub(super) fn was_written<T>(write: kube::Result<T>, what: impl Fn() -> String) -> Result<bool, Error> {
     match write {
         Ok(_) => Ok(true),
         Err(error) if status_code(&error) == Some(409) => Ok(false),

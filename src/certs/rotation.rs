@@ -43,13 +43,13 @@ impl Stored {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum Stage {
     AddAuthority,
     IssueLeaf,
     DropAuthorities,
 }
 
-pub(super) struct Policy {
+pub(super) struct Rotation {
     pub hosts: Vec<String>,
     ca_lifetime: Duration,
     leaf_lifetime: Duration,
@@ -64,7 +64,7 @@ pub(super) struct Situation<'a> {
     pub published: &'a [Certificate],
 }
 
-impl Policy {
+impl Rotation {
     pub fn new(hosts: Vec<String>, settings: &CertificateSettings) -> Self {
         Self { hosts, ca_lifetime: settings.ca_lifetime, leaf_lifetime: settings.leaf_lifetime }
     }
@@ -75,7 +75,11 @@ impl Policy {
     }
 
     /// The next step and its result, or `None` when nothing is due.
-    pub fn plan(&self, stored: &Stored, situation: &Situation) -> Result<Option<(Step, Stored)>, Error> {
+    pub fn next_stage(
+        &self,
+        stored: &Stored,
+        situation: &Situation,
+    ) -> Result<Option<(Stage, Stored)>, Error> {
         let &Situation { now, settled, published } = situation;
         let authorities = Certificate::all(&stored.bundle);
         let issue =
@@ -89,7 +93,7 @@ impl Policy {
             let leaf =
                 if self.accepts(&stored.leaf, &all, now) { stored.leaf.clone() } else { issue(&signer)? };
             return Ok(Some((
-                Step::AddAuthority,
+                Stage::AddAuthority,
                 Stored { bundle: bundle_of(all, now), ca_key: signer.key_pem(), leaf },
             )));
         };
@@ -102,10 +106,10 @@ impl Policy {
             settled || !self.accepts(&stored.leaf, &authorities, now)
         };
         Ok(if leaf_is_due {
-            Some((Step::IssueLeaf, Stored { leaf: issue(&signer)?, ..stored.clone() }))
+            Some((Stage::IssueLeaf, Stored { leaf: issue(&signer)?, ..stored.clone() }))
         } else if settled && authorities.len() > 1 {
             Some((
-                Step::DropAuthorities,
+                Stage::DropAuthorities,
                 Stored { bundle: bundle_of([signer.certificate], now), ..stored.clone() },
             ))
         } else {
@@ -120,20 +124,20 @@ mod tests {
 
     const DAY: Duration = Duration::from_hours(24);
 
-    fn policy(host: &str) -> Policy {
-        Policy::new(vec![host.to_owned()], &CertificateSettings::default())
+    fn rotation(host: &str) -> Rotation {
+        Rotation::new(vec![host.to_owned()], &CertificateSettings::default())
     }
 
-    fn step(stored: &Stored, now: Timestamp, settled: bool) -> Option<(Step, Stored)> {
-        policy("a.b.svc").plan(stored, &Situation { now, settled, published: &[] }).unwrap()
+    fn stage(stored: &Stored, now: Timestamp, settled: bool) -> Option<(Stage, Stored)> {
+        rotation("a.b.svc").next_stage(stored, &Situation { now, settled, published: &[] }).unwrap()
     }
 
     fn fresh(now: Timestamp) -> Stored {
-        step(&Stored::default(), now, false).unwrap().1
+        stage(&Stored::default(), now, false).unwrap().1
     }
 
     fn trusts(bundle: &Stored, leaf: &Stored, now: Timestamp) -> bool {
-        policy("a.b.svc").accepts(&leaf.leaf, &Certificate::all(&bundle.bundle), now)
+        rotation("a.b.svc").accepts(&leaf.leaf, &Certificate::all(&bundle.bundle), now)
     }
 
     #[test]
@@ -141,7 +145,7 @@ mod tests {
         let now = Timestamp::now();
         let stored = fresh(now);
         assert!(trusts(&stored, &stored, now - Duration::from_mins(55)));
-        assert!(step(&stored, now, true).is_none());
+        assert!(stage(&stored, now, true).is_none());
     }
 
     #[test]
@@ -152,37 +156,38 @@ mod tests {
         for _ in 0..15 * 365 / 25 {
             now += DAY * 25;
             assert!(trusts(&stored, &stored, now));
-            while let Some((taken, next)) = step(&stored, now, true) {
+            while let Some((taken, next)) = stage(&stored, now, true) {
                 assert!(trusts(&stored, &next, now) && trusts(&next, &stored, now), "{taken:?}");
                 steps.push(taken);
                 stored = next;
             }
             assert_eq!(Certificate::all(&stored.bundle).len(), 1);
         }
-        let rotation = [Step::AddAuthority, Step::IssueLeaf, Step::DropAuthorities];
+        let rotation = [Stage::AddAuthority, Stage::IssueLeaf, Stage::DropAuthorities];
         assert_eq!(steps.windows(3).filter(|steps| *steps == rotation).count(), 2);
     }
 
     #[test]
     fn a_rotation_waits_for_propagation_unless_the_leaf_has_expired() {
         let now = Timestamp::now();
-        let (_, added) = step(&Stored { ca_key: Vec::new(), ..fresh(now) }, now, false).unwrap();
-        assert!(step(&added, now, false).is_none());
-        assert_eq!(step(&added, now + DAY * 91, false).unwrap().0, Step::IssueLeaf);
-        let (_, switched) = step(&added, now, true).unwrap();
-        assert!(step(&switched, now, false).is_none());
+        let (_, added) = stage(&Stored { ca_key: Vec::new(), ..fresh(now) }, now, false).unwrap();
+        assert!(stage(&added, now, false).is_none());
+        assert_eq!(stage(&added, now + DAY * 91, false).unwrap().0, Stage::IssueLeaf);
+        let (_, switched) = stage(&added, now, true).unwrap();
+        assert!(stage(&switched, now, false).is_none());
     }
 
     #[test]
     fn a_wrong_name_or_key_is_reissued_under_the_same_ca() {
         let now = Timestamp::now();
         let situation = Situation { now, settled: false, published: &[] };
-        let (_, misnamed) = policy("other.b.svc").plan(&Stored::default(), &situation).unwrap().unwrap();
+        let (_, misnamed) =
+            rotation("other.b.svc").next_stage(&Stored::default(), &situation).unwrap().unwrap();
         let mut mismatched = fresh(now);
         mismatched.leaf.key = fresh(now).leaf.key;
         for stored in [misnamed, mismatched] {
-            let (taken, next) = step(&stored, now, false).unwrap();
-            assert_eq!(taken, Step::IssueLeaf);
+            let (taken, next) = stage(&stored, now, false).unwrap();
+            assert_eq!(taken, Stage::IssueLeaf);
             assert!(next.bundle == stored.bundle && trusts(&next, &next, now));
         }
     }
@@ -192,7 +197,7 @@ mod tests {
         let now = Timestamp::now();
         let old = fresh(now);
         let situation = Situation { now, settled: false, published: &Certificate::all(&old.bundle) };
-        let (_, next) = policy("a.b.svc").plan(&Stored::default(), &situation).unwrap().unwrap();
+        let (_, next) = rotation("a.b.svc").next_stage(&Stored::default(), &situation).unwrap().unwrap();
         assert!(trusts(&next, &old, now) && trusts(&next, &next, now));
     }
 }

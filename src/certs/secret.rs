@@ -14,9 +14,9 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::{Api, Client};
 
 use super::metrics::Failures;
-use super::registrations::{CALL_TIMEOUT, FIELD_MANAGER, Registrations, won};
-use super::rotation::{Policy, Situation, Stored};
-use super::steady::Steady;
+use super::registrations::{CALL_TIMEOUT, FIELD_MANAGER, Registrations, was_written};
+use super::rotation::{Rotation, Situation, Stored};
+use super::unchanged_for::UnchangedFor;
 use super::x509::Certificate;
 use super::{Error, Tls};
 
@@ -24,18 +24,18 @@ const CHECK_EVERY: Duration = Duration::from_millis(500);
 /// Bounds the rate of writes if something else keeps undoing them.
 const PAUSE: Duration = Duration::from_millis(50);
 
-struct Keeper {
+struct SecretRotator {
     key: Key,
     api: Api<Secret>,
     cache: Cache<Objects<Secret>>,
     registrations: Registrations,
     tls: Arc<Tls>,
-    policy: Policy,
+    rotation: Rotation,
     propagation_delay: Duration,
     /// What the Secret last held that was fit to serve.
     last_good: Stored,
-    published_bundle: Steady<Vec<u8>>,
-    published_state: Steady<Stored>,
+    published_bundle: UnchangedFor<Vec<u8>>,
+    published_state: UnchangedFor<Stored>,
 }
 
 fn contents(secret: &Secret) -> Stored {
@@ -56,31 +56,31 @@ pub async fn keep(
     let cache = Watch::start(&client, "certificate-secret", source, Some).synced().await;
     let mut changes = cache.changes();
     let mut failures = Failures::new(&tls.metrics);
-    let mut keeper = Keeper {
+    let mut rotator = SecretRotator {
         api: Api::namespaced(client, &key.namespace),
         key,
         cache,
         registrations,
         tls,
-        policy: Policy::new(settings.service_host().into_iter().collect(), settings),
+        rotation: Rotation::new(settings.service_host().into_iter().collect(), settings),
         propagation_delay: settings.propagation_delay,
         last_good: Stored::default(),
-        published_bundle: Steady::new(),
-        published_state: Steady::new(),
+        published_bundle: UnchangedFor::new(),
+        published_state: UnchangedFor::new(),
     };
     loop {
-        failures.note(keeper.pass().await);
-        keeper.registrations.report(&keeper.tls);
+        failures.note(rotator.pass().await);
+        rotator.registrations.report(&rotator.tls);
         tokio::time::sleep(PAUSE).await;
         tokio::select! {
             _ = changes.next() => {}
-            () = keeper.registrations.changed() => {}
+            () = rotator.registrations.changed() => {}
             () = tokio::time::sleep(CHECK_EVERY) => {}
         }
     }
 }
 
-impl Keeper {
+impl SecretRotator {
     async fn pass(&mut self) -> Result<(), Error> {
         let now = Timestamp::now();
         let secret = self.cache.get(&self.key);
@@ -90,7 +90,7 @@ impl Keeper {
             .as_deref()
             .map_or_else(|| Stored { ca_key: Vec::new(), ..self.last_good.clone() }, contents);
         let authorities = Certificate::all(&stored.bundle);
-        let is_good = secret.is_some() && self.policy.accepts(&stored.leaf, &authorities, now);
+        let is_good = secret.is_some() && self.rotation.accepts(&stored.leaf, &authorities, now);
 
         let is_current = self.cache.is_current() && self.registrations.is_current();
         let is_published = self.registrations.bundles().iter().all(|bundle| *bundle == stored.bundle);
@@ -100,7 +100,8 @@ impl Keeper {
 
         if is_good {
             // The leaf in use stays, while it can, until the API servers have had time to trust the next.
-            let can_wait = self.tls.pair().is_some_and(|pair| self.policy.accepts(&pair, &authorities, now));
+            let can_wait =
+                self.tls.pair().is_some_and(|pair| self.rotation.accepts(&pair, &authorities, now));
             if !can_wait || trusted_for >= self.propagation_delay / 2 {
                 self.tls.serve(&stored.leaf)?;
             }
@@ -112,10 +113,10 @@ impl Keeper {
 
         let situation = Situation { now, settled, published: &self.registrations.authorities() };
         let mut outcome = Ok(());
-        if let Some((step, next)) = self.policy.plan(&stored, &situation)? {
+        if let Some((stage, next)) = self.rotation.next_stage(&stored, &situation)? {
             outcome = self.store(secret.as_deref(), &next).await.map(|written| {
                 if written {
-                    tracing::info!(secret = %self.key, ?step, "stored certificates");
+                    tracing::info!(secret = %self.key, ?stage, "stored certificates");
                 }
             });
         }
@@ -153,6 +154,6 @@ impl Keeper {
             Some(_) => within(CALL_TIMEOUT, self.api.replace(&self.key.name, &params, &secret)).await,
             None => within(CALL_TIMEOUT, self.api.create(&params, &secret)).await,
         };
-        won(write, || format!("the Secret {}", self.key))
+        was_written(write, || format!("the Secret {}", self.key))
     }
 }

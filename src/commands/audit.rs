@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use gatewright_insight::audit::Audit;
-use gatewright_offline::to_yaml;
+use gatewright_manifest::to_yaml;
 use gatewright_runtime::Source;
 use gatewright_runtime::client::ClusterArgs;
 use k8s_openapi::api::core::v1::Pod;

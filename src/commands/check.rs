@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use gatewright_offline::check::{Baseline, Checker, File};
-use gatewright_policy::printable;
+use gatewright_k8s::printable;
+use gatewright_manifest::check::{Baseline, Checker, File};
 
 use crate::{files, stored};
 

@@ -2,7 +2,8 @@ use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::bail;
-use gatewright_policy::{Effect, Rule, codes, near_miss, quoted};
+use gatewright_k8s::{near_miss, quoted};
+use gatewright_policy::{Effect, Rule, codes};
 
 /// Print a rule's reason and remedy
 #[derive(clap::Args)]

@@ -8,10 +8,9 @@ use gatewright_gpu::Metadata;
 use gatewright_gpu::listing::{Row, Total, rows, totals};
 use gatewright_gpu::resources::{DEVICE, Device};
 use gatewright_insight::table;
-use gatewright_policy::printable;
+use gatewright_k8s::{Resource, printable};
 use gatewright_reconciler::inventory::{MetadataOnly, source};
 use gatewright_runtime::client::ClusterArgs;
-use gatewright_write::Resource;
 
 /// List GPUs by node, model and clique
 #[derive(clap::Args)]

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use gatewright_offline::{Input, Manifest, to_yaml};
-use gatewright_policy::{Finding, Path, listed, printable, quoted};
+use gatewright_k8s::{Path, listed, printable, quoted};
+use gatewright_manifest::{Input, Manifest, to_yaml};
+use gatewright_policy::Finding;
 use gatewright_settings::Settings;
 use gatewright_trust::{Mutation, WORKER};
 use serde_json::{Value, json};

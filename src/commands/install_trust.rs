@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use gatewright_policy::{printable, quoted};
+use gatewright_k8s::{printable, quoted};
 use gatewright_trust::Installation;
 
 const USAGE: &str = "\

@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use gatewright_offline::migrate::{Migration, migrate, replace_file, unified_diff};
-use gatewright_offline::report::Report;
-use gatewright_offline::{Input, inputs};
-use gatewright_policy::counted;
+use gatewright_k8s::counted;
+use gatewright_manifest::migrate::{Migration, migrate, replace_file, unified_diff};
+use gatewright_manifest::report::Report;
+use gatewright_manifest::{Input, inputs};
 
 use crate::files;
 

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use gatewright_api::Kind;
 use gatewright_insight::plan::{Change, Plan, plan, spec_of};
 use gatewright_insight::{Node, graph};
-use gatewright_offline::check::{Baseline, Candidate, Checker, File};
+use gatewright_manifest::check::{Baseline, Candidate, Checker, File};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -78,10 +78,10 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
                 kind: *kind,
                 applied: &applied,
                 stored: stored.map(|stored| &stored.value),
-                twin: baseline
+                counterpart: baseline
                     .get(Kind::Skyhook, name)
                     .filter(|_| *kind == Kind::NodeWright)
-                    .map(|twin| &twin.value),
+                    .map(|counterpart| &counterpart.value),
                 policy: value["spec"]["deploymentPolicy"]
                     .as_str()
                     .and_then(|name| checker.policy(*kind, name)),

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use gatewright_api::{GoDuration, Kind, Mode};
-use gatewright_migration::{AtRisk, Cluster, Options, Report, at_risk, forecast, plan};
+use gatewright_k8s::{Resource, Write};
+use gatewright_migration::{AtRisk, ObjectStatus, Options, Snapshot, at_risk, plan, simulate};
 use gatewright_reconciler::migration::read_cluster;
 use gatewright_runtime::client::ClusterArgs;
 use gatewright_settings::Settings;
-use gatewright_write::{Resource, Write};
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -47,7 +47,7 @@ struct Status {
     operator: Option<String>,
     missing_crds: Vec<String>,
     holds: BTreeMap<String, String>,
-    objects: Vec<ObjectStatus>,
+    objects: Vec<ObjectRow>,
     rollback_window_seconds: u64,
     /// What must happen before the pending writes are made.
     pending_on: Vec<&'static str>,
@@ -57,7 +57,7 @@ struct Status {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct ObjectStatus {
+struct ObjectRow {
     kind: &'static str,
     name: String,
     step: &'static str,
@@ -66,8 +66,8 @@ struct ObjectStatus {
     window_ends: Option<Timestamp>,
 }
 
-impl From<Report> for ObjectStatus {
-    fn from(report: Report) -> Self {
+impl From<ObjectStatus> for ObjectRow {
+    fn from(report: ObjectStatus) -> Self {
         // State that has outlived its objects goes by its own name, not by that of the first node.
         let is_state = report.subject.resource == Resource::NODE && !report.name.is_empty();
         Self {
@@ -98,33 +98,33 @@ impl From<Write> for PendingWrite {
 }
 
 impl Status {
-    fn of(cluster: Cluster, options: Options<'_>) -> Self {
+    fn of(cluster: Snapshot, options: Options<'_>) -> Self {
         let migration = plan(&cluster, Options { most_steps: 1, ..options });
         let mut status = Self {
             mode: cluster.mode(),
-            operator: cluster.operator.as_ref().map(|sighting| sighting.evidence.clone()),
+            operator: cluster.operator.as_ref().map(|detected| detected.evidence.clone()),
             missing_crds: Kind::ALL
                 .into_iter()
                 .filter(|kind| !cluster.serves(*kind))
                 .map(Kind::crd_name)
                 .collect(),
             holds: migration.holds,
-            objects: migration.reports.into_iter().map(ObjectStatus::from).collect(),
+            objects: migration.statuses.into_iter().map(ObjectRow::from).collect(),
             rollback_window_seconds: options.cleanup_delay.as_secs(),
             pending_on: Vec::new(),
             pending_writes: Vec::new(),
             at_risk: at_risk(&cluster),
         };
         let cluster = if migration.plan.steps.is_empty() { status.suppose_ready(cluster) } else { cluster };
-        forecast(cluster, options, |step| {
+        simulate(cluster, options, |step| {
             status.pending_writes.extend(step.writes.into_iter().map(PendingWrite::from));
         });
         status
     }
 
     /// Users want to see the writes before they take the two steps that set them off.
-    fn suppose_ready(&mut self, mut cluster: Cluster) -> Cluster {
-        if cluster.operator.take_if(|sighting| sighting.mode == Mode::Old).is_some() {
+    fn suppose_ready(&mut self, mut cluster: Snapshot) -> Snapshot {
+        if cluster.operator.take_if(|detected| detected.mode == Mode::Old).is_some() {
             self.pending_on.push("the old operator is stopped");
         }
         let missing: Vec<_> =

@@ -1,7 +1,7 @@
 //! Is the API server told to call us for what we must see, and for nothing that we depend on?
 
 use gatewright_api::Kind;
-use gatewright_policy::{counted, listed};
+use gatewright_k8s::{counted, listed};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::core::{Selector, SelectorExt};
 use kube::{Client, ResourceExt};

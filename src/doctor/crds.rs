@@ -1,7 +1,7 @@
 //! Does the cluster serve the kinds that the installation works on?
 
 use gatewright_api::{Group, Kind};
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 use kube::Client;
 
 use super::installation::Installation;

@@ -1,7 +1,7 @@
 //! Finds the two Deployments, and reads what they are configured to do.
 
 use anyhow::{Context, bail};
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 use gatewright_runtime::Source;
 use gatewright_settings::Settings;
 use gatewright_settings::webhook::AdmissionMode;

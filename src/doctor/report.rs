@@ -3,7 +3,7 @@
 use std::fmt;
 
 use clap::builder::styling::{AnsiColor, Style};
-use gatewright_policy::{counted, printable};
+use gatewright_k8s::{counted, printable};
 use serde::Serialize;
 
 use super::Outcome;
@@ -72,11 +72,11 @@ struct Entry {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct Diagnoses {
     results: Vec<Entry>,
 }
 
-impl Report {
+impl Diagnoses {
     pub(super) fn of(checks: impl IntoIterator<Item = (&'static str, Outcome)>) -> Self {
         let entries = checks.into_iter().flat_map(|(check, outcome)| {
             let diagnoses = outcome.unwrap_or_else(|error| vec![Diagnosis::unchecked(error.to_string())]);
@@ -90,7 +90,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Diagnoses {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Entry { check, diagnosis } in &self.results {
             let (label, style) = diagnosis.status.label();
@@ -111,7 +111,7 @@ mod tests {
     #[test]
     fn text_from_the_cluster_cannot_forge_a_line_or_drive_the_terminal() {
         let fault = Diagnosis::fault("a\nok        rights\u{1b}[2J", "b\rc");
-        let text = Report::of([("dry-run", Ok(vec![fault]))]).to_string();
+        let text = Diagnoses::of([("dry-run", Ok(vec![fault]))]).to_string();
         assert_eq!(text.lines().count(), 4, "{text}");
         assert!(!text.contains("\u{1b}[2J") && !text.contains('\r'), "{text}");
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use futures::{StreamExt, TryStreamExt, stream};
 use gatewright_gpu::CliqueSource;
 use gatewright_gpu::prerequisites::RULE_NAME;
-use gatewright_policy::{counted, listed};
+use gatewright_k8s::{counted, listed};
 use k8s_openapi::api::authorization::v1::{ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec};
 use kube::api::PostParams;
 use kube::{Api, Client};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use gatewright_policy::counted;
+use gatewright_k8s::counted;
 use gatewright_runtime::Source;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::coordination::v1::Lease;

@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use gatewright_k8s::{PatchText, counted};
 use gatewright_policy::codes::request::{LOOKUP_FAILED, OVERLOADED, REQUEST_TOO_LARGE};
-use gatewright_policy::{Effect, Finding, PatchText, Severity, counted};
+use gatewright_policy::{Effect, Finding, Severity};
 use serde::Serialize;
 use serde_json::{Value, json};
 

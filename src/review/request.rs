@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use gatewright_api::Kind;
+use gatewright_k8s::json::{Cursor, JsonError};
+use gatewright_k8s::{Path, quoted};
 use gatewright_policy::codes::request::REQUEST_MALFORMED;
-use gatewright_policy::json::{Cursor, JsonError};
-use gatewright_policy::{Finding, Object, Path, quoted};
+use gatewright_policy::{Finding, Object};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 /// The API server sends UUIDs. The cap keeps an answer small whatever it echoes.
@@ -32,7 +33,7 @@ pub enum Operation<'a> {
     Connect,
 }
 
-pub enum Subject {
+pub enum ReviewedKind {
     Custom(Kind),
     Pod,
     Other,
@@ -99,12 +100,12 @@ impl<'a> Request<'a> {
 
     /// The resource says what the object is, whichever path it came to. `expected` stands in when a
     /// request names none.
-    pub fn subject(&self, expected: Option<Kind>) -> Subject {
+    pub fn reviewed_kind(&self, expected: Option<Kind>) -> ReviewedKind {
         let is_it = |kind: &Kind| kind.plural() == self.resource && kind.group().name() == self.group;
         match (&*self.group, &*self.resource) {
-            (_, "") => expected.map_or(Subject::Pod, Subject::Custom),
-            ("", "pods") => Subject::Pod,
-            _ => Kind::ALL.into_iter().find(is_it).map_or(Subject::Other, Subject::Custom),
+            (_, "") => expected.map_or(ReviewedKind::Pod, ReviewedKind::Custom),
+            ("", "pods") => ReviewedKind::Pod,
+            _ => Kind::ALL.into_iter().find(is_it).map_or(ReviewedKind::Other, ReviewedKind::Custom),
         }
     }
 }

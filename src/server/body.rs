@@ -17,8 +17,8 @@ const PREFIX: usize = 4096;
 /// and merely announcing a body claims nothing.
 const ALLOWANCE: usize = 64 << 10;
 /// How long a body may pause, or keep memory that another is waiting for, before it must give way.
-const PATIENCE: Duration = Duration::from_secs(1);
-/// A body that keeps this pace, in bytes per [`PATIENCE`], is not taken for a stalled one.
+const STALL_LIMIT: Duration = Duration::from_secs(1);
+/// A body that keeps this pace, in bytes per [`STALL_LIMIT`], is not taken for a stalled one.
 const LEAST_PACE: usize = 1 << 20;
 /// A refused body is read to its end only up to this many times the size limit.
 const DISCARDED_LIMITS: usize = 4;
@@ -110,7 +110,7 @@ impl Reader {
         self.buffer = self.buffer[..self.buffer.len().min(PREFIX)].to_vec();
         let most = self.limit.saturating_mul(DISCARDED_LIMITS);
         while self.received < PREFIX || self.declared.unwrap_or(self.received) <= most {
-            match self.next(until.min(Instant::now() + PATIENCE), None).await {
+            match self.next(until.min(Instant::now() + STALL_LIMIT), None).await {
                 Ok(Some(piece)) => self.keep_prefix(&piece),
                 Ok(None) | Err(_) => break,
             }
@@ -153,7 +153,7 @@ impl Reader {
 
     fn overdue(&self, until: Instant, holder: Option<(&Lane, Instant)>) -> Poll<Refusal> {
         let now = Instant::now();
-        let earned = PATIENCE * u32::try_from(1 + self.received / LEAST_PACE).unwrap_or(u32::MAX);
+        let earned = STALL_LIMIT * u32::try_from(1 + self.received / LEAST_PACE).unwrap_or(u32::MAX);
         if now >= until {
             Poll::Ready(Refusal::BodyTimeout)
         } else if holder.is_some_and(|(lane, since)| lane.is_contended() && now > since + earned) {

@@ -52,12 +52,12 @@ impl Server {
         activity.enter(Phase::Call, began);
         let Some(hook) = Hook::from_path(request.uri().path()) else {
             activity.enter(Phase::Idle, began);
-            return Ok(complain(StatusCode::NOT_FOUND, "no webhook is served at this path\n"));
+            return Ok(http_error(StatusCode::NOT_FOUND, "no webhook is served at this path\n"));
         };
         if request.method() != Method::POST {
             activity.enter(Phase::Idle, began);
             let mut reply =
-                complain(StatusCode::METHOD_NOT_ALLOWED, "POST an AdmissionReview to this path\n");
+                http_error(StatusCode::METHOD_NOT_ALLOWED, "POST an AdmissionReview to this path\n");
             reply.headers_mut().insert(ALLOW, HeaderValue::from_static("POST"));
             return Ok(reply);
         }
@@ -156,7 +156,7 @@ fn reply(content_type: &'static str, body: Bytes, retire: bool) -> Reply {
 }
 
 /// For a request that is no review. A verdict always travels with status 200.
-fn complain(status: StatusCode, text: &'static str) -> Reply {
+fn http_error(status: StatusCode, text: &'static str) -> Reply {
     let mut reply = reply("text/plain", text.into(), true);
     *reply.status_mut() = status;
     reply

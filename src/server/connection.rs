@@ -63,7 +63,7 @@ impl Activity {
     }
 
     /// Lowest first: connections that never completed a call, then those that have waited longest.
-    pub fn worth(&self) -> (bool, Instant) {
+    pub fn eviction_rank(&self) -> (bool, Instant) {
         (self.has_answered.get(), self.since.get())
     }
 }
@@ -85,12 +85,12 @@ impl<S: AsyncRead> ReadFilter<S> for &Activity {
 }
 
 pub async fn serve(stream: TcpStream, server: Rc<Server>, activity: Rc<Activity>) {
-    if let Err(reason) = converse(stream, &server, &activity).await {
+    if let Err(reason) = serve_http(stream, &server, &activity).await {
         server.metrics.dropped(reason);
     }
 }
 
-async fn converse(stream: TcpStream, server: &Server, activity: &Activity) -> Result<(), Dropped> {
+async fn serve_http(stream: TcpStream, server: &Server, activity: &Activity) -> Result<(), Dropped> {
     let acceptor = TlsAcceptor::from(server.tls.config().ok_or(Dropped::NoCertificate)?);
     stream.set_nodelay(true).map_err(|_| Dropped::Handshake)?;
     let handshake = acceptor.accept(Filtered { stream, filter: ReadAhead::default() });

@@ -51,7 +51,7 @@ pub async fn serve(
     connections.server.draining.set(true);
     let drain = if stop == Stop::Terminate { drain } else { Drain::default() };
     tracing::info!(accepting_for = ?drain.delay, "draining");
-    let patiently = async {
+    let draining = async {
         connections.accept_until(&listener, sleep(drain.delay)).await;
         drop(listener);
         tracing::info!(connections = connections.open.len(), "no longer accepting");
@@ -59,7 +59,7 @@ pub async fn serve(
         let _ = timeout(drain.timeout, async { while connections.reap().await.is_some() {} }).await;
     };
     tokio::select! {
-        () = patiently => {}
+        () = draining => {}
         _ = signals.next() => {}
     }
     let last_calls = async {
@@ -105,7 +105,8 @@ impl Connections {
     /// At the cap the least useful connection gives way, so that stalled ones cannot lock callers out.
     fn admit(&mut self, stream: TcpStream) {
         if self.open.len() >= self.most {
-            let least = self.open.iter().min_by_key(|(_, (activity, _))| activity.worth()).map(|(id, _)| *id);
+            let least =
+                self.open.iter().min_by_key(|(_, (activity, _))| activity.eviction_rank()).map(|(id, _)| *id);
             if let Some((_, task)) = least.and_then(|id| self.open.remove(&id)) {
                 task.abort();
                 self.server.metrics.dropped(Dropped::Evicted);

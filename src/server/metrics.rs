@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;

@@ -2,25 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use gatewright_k8s::Segment;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::{GoDuration, Kind, Quantity, QuantityText, Ramp, crd};
-
-/// One step of a path into an object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
-    Key(String),
-    Index(usize),
-}
-
-impl Step {
-    /// A key that is longer than any legal one is cut, since every path under it holds a copy.
-    pub fn key(key: &str) -> Self {
-        const LONGEST_KEY: usize = 512;
-        Self::Key(key[..key.floor_char_boundary(LONGEST_KEY)].to_owned())
-    }
-}
 
 const MOST_CHANGES: usize = 1000;
 const DURATIONS: [&str; 4] = ["timeout", "gracePeriod", "gracefulShutdown", "stageTimeout"];
@@ -44,21 +30,21 @@ const OPTIONAL_OBJECTS: [&str; 15] = [
 ];
 
 /// The paths, from `spec` down, at which two specs differ in meaning: the first thousand.
-pub fn spec_changes(kind: Kind, old: &Value, new: &Value) -> Vec<Vec<Step>> {
+pub fn spec_changes(kind: Kind, old: &Value, new: &Value) -> Vec<Vec<Segment>> {
     let mut changes = Vec::new();
-    diff(&canonical(kind, old), &canonical(kind, new), &mut vec![Step::Key("spec".into())], &mut changes);
+    diff(&canonical(kind, old), &canonical(kind, new), &mut vec![Segment::Key("spec".into())], &mut changes);
     changes
 }
 
-fn diff(old: &Value, new: &Value, path: &mut Vec<Step>, changes: &mut Vec<Vec<Step>>) {
+fn diff(old: &Value, new: &Value, path: &mut Vec<Segment>, changes: &mut Vec<Vec<Segment>>) {
     let children: Vec<_> = match (old, new) {
         _ if old == new => return,
         (Value::Object(old), Value::Object(new)) => {
             let keys: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-            keys.into_iter().map(|key| (Step::key(key), old.get(key).zip(new.get(key)))).collect()
+            keys.into_iter().map(|key| (Segment::key(key), old.get(key).zip(new.get(key)))).collect()
         }
         (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
-            old.iter().zip(new).enumerate().map(|(index, pair)| (Step::Index(index), Some(pair))).collect()
+            old.iter().zip(new).enumerate().map(|(index, pair)| (Segment::Index(index), Some(pair))).collect()
         }
         _ => return changes.push(path.clone()),
     };
@@ -190,7 +176,7 @@ mod tests {
             ),
         ] {
             let steps: Vec<_> =
-                ["spec"].into_iter().chain(path.split('/')).map(|key| Step::Key(key.into())).collect();
+                ["spec"].into_iter().chain(path.split('/')).map(|key| Segment::Key(key.into())).collect();
             assert_eq!(spec_changes(Kind::Skyhook, &old, &new), [steps], "{old} and {new}");
         }
     }

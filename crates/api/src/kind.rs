@@ -36,7 +36,7 @@ impl Group {
     }
 
     #[must_use]
-    pub const fn twin(self) -> Self {
+    pub const fn counterpart(self) -> Self {
         match self {
             Self::Current => Self::Legacy,
             Self::Legacy => Self::Current,
@@ -106,7 +106,7 @@ impl Kind {
 
     /// The same kind in the other group.
     #[must_use]
-    pub const fn twin(self) -> Self {
-        self.group().twin().kinds()[self.is_policy() as usize]
+    pub const fn counterpart(self) -> Self {
+        self.group().counterpart().kinds()[self.is_policy() as usize]
     }
 }

@@ -8,7 +8,7 @@ mod fields;
 pub mod glob;
 pub mod keys;
 mod kind;
-pub mod names;
+
 mod number;
 mod operator;
 mod package;
@@ -22,7 +22,7 @@ pub mod status;
 mod version;
 
 pub use duration::{DurationError, GoDuration};
-pub use equality::Step;
+
 pub use fields::{List, MOST_ENTRIES, Map, Section, Text};
 pub use kind::{Group, Kind};
 pub use operator::{Mode, Operator};

@@ -76,7 +76,7 @@ fn commands(pods: usize, certificates: usize) -> anyhow::Result<()> {
     let folder = scratch();
     let (manifest, roots) = (folder.path().join("pods.yaml"), folder.path().join("roots.pem"));
     let documents =
-        (0..pods).map(|index| gatewright_offline::to_yaml(&worker_pod(&format!("worker-{index}"), "team")));
+        (0..pods).map(|index| gatewright_manifest::to_yaml(&worker_pod(&format!("worker-{index}"), "team")));
     fs::write(&manifest, documents.collect::<Vec<_>>().join("---\n"))?;
     fs::write(&roots, fs::read(fixture("trust/root-b.pem"))?.repeat(certificates))?;
     let pin = Bundle::read(&roots)?.fingerprint().to_string();

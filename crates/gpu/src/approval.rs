@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::Selector;
-use gatewright_policy::{listed, quoted};
+use gatewright_k8s::{listed, quoted};
 use serde::{Deserialize, Serialize};
 
 use crate::resources::{Hardware, MigStrategy};
@@ -158,7 +158,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::features::Slot;
+    use crate::features::PciIds;
 
     fn selecting(selector: &Value) -> Result<Approval, String> {
         Approval::deserialize(json!({"mode": "Selector", "selector": selector}))
@@ -206,7 +206,7 @@ mod tests {
     #[test]
     fn every_attribute_can_be_selected() {
         let hardware = Hardware {
-            pci: Slot { vendor: "10de".into(), device: "2330".into(), class: "0302".into() },
+            pci: PciIds { vendor: "10de".into(), device: "2330".into(), class: "0302".into() },
             product: Some("NVIDIA-H100".into()),
             memory_mib: Some(81559),
             mig_capable: Some(true),

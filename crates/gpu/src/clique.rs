@@ -5,7 +5,7 @@ pub mod smi;
 
 /// What a source says of a node's clique.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Finding {
+pub enum Membership {
     Member(String),
     NoClique,
     /// What was known before stays.
@@ -16,7 +16,7 @@ pub enum Finding {
 /// A finding, with what users should hear about it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reading {
-    pub finding: Finding,
+    pub membership: Membership,
     /// An event's reason and message.
     pub warning: Option<(&'static str, String)>,
 }
@@ -24,13 +24,13 @@ pub struct Reading {
 impl Reading {
     pub fn unavailable(why: impl std::fmt::Display) -> Self {
         let message = format!("The NVLink clique cannot be read, so the last known one stays: {why}");
-        Self { finding: Finding::Unknown, warning: Some(("GPUCliqueUnavailable", message)) }
+        Self { membership: Membership::Unknown, warning: Some(("GPUCliqueUnavailable", message)) }
     }
 }
 
-impl From<Finding> for Reading {
-    fn from(finding: Finding) -> Self {
-        Self { finding, warning: None }
+impl From<Membership> for Reading {
+    fn from(membership: Membership) -> Self {
+        Self { membership, warning: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A node's GPUs, from NFD's list of its PCI functions.
 
-use gatewright_write::Resource;
+use gatewright_k8s::Resource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,7 @@ const MOST_GPUS: usize = 256;
 /// The PCI ids of a GPU, each as four hexadecimal digits.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Slot {
+pub struct PciIds {
     pub vendor: String,
     pub device: String,
     pub class: String,
@@ -55,23 +55,23 @@ struct InstanceSet {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Element {
-    attributes: Slot,
+    attributes: PciIds,
 }
 
 /// What one NodeFeature says about the node of the same name: its GPUs, if it has a usable PCI list.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Report(Option<Vec<Slot>>);
+pub struct PciList(Option<Vec<PciIds>>);
 
 impl NodeFeature {
     /// `None` unless this is the NFD worker's own object, in a trusted namespace.
-    pub fn into_report(self, trusted: &[String]) -> Option<Report> {
+    pub fn into_pci_list(self, trusted: &[String]) -> Option<PciList> {
         let Metadata { name, namespace, .. } = &self.metadata;
         let is_own = self.metadata.label(NODE_NAME).is_none_or(|node| node == name);
-        (is_own && trusted.contains(namespace)).then(|| Report(gpus(self.spec)))
+        (is_own && trusted.contains(namespace)).then(|| PciList(gpus(self.spec)))
     }
 }
 
-fn gpus(spec: Spec) -> Option<Vec<Slot>> {
+fn gpus(spec: Spec) -> Option<Vec<PciIds>> {
     let is_id = |id: &str| id.len() == 4 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
     let mut gpus = Vec::new();
     for Element { attributes: mut slot } in spec.features?.instances?.pci?.elements? {
@@ -94,7 +94,7 @@ fn gpus(spec: Spec) -> Option<Vec<Slot>> {
 /// What is known of a node's GPUs now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Discovery<'a> {
-    Listed(&'a [Slot]),
+    Listed(&'a [PciIds]),
     NfdMissing,
     NodeFeatureMissing,
     PciListMissing,
@@ -103,8 +103,8 @@ pub enum Discovery<'a> {
 
 impl<'a> Discovery<'a> {
     /// From the node's report in each trusted namespace. Lists are never joined, since one may be a leftover.
-    pub fn of(reports: impl IntoIterator<Item = &'a Report>) -> Self {
-        reports.into_iter().fold(Self::NodeFeatureMissing, |so_far, Report(gpus)| match (so_far, gpus) {
+    pub fn of(pci_lists: impl IntoIterator<Item = &'a PciList>) -> Self {
+        pci_lists.into_iter().fold(Self::NodeFeatureMissing, |so_far, PciList(gpus)| match (so_far, gpus) {
             (Self::NodeFeatureMissing, None) => Self::PciListMissing,
             (Self::NodeFeatureMissing | Self::PciListMissing, Some(gpus)) => Self::Listed(gpus),
             (Self::Listed(earlier), Some(gpus)) if earlier != gpus => Self::NodeFeaturesDisagree,
@@ -119,15 +119,15 @@ mod tests {
 
     use super::*;
 
-    fn report(namespace: &str, labelled: &str, elements: &Value) -> Option<Report> {
+    fn report(namespace: &str, labelled: &str, elements: &Value) -> Option<PciList> {
         let feature = json!({
             "metadata": {"name": "a", "namespace": namespace, "labels": {NODE_NAME: labelled}},
             "spec": {"features": {"instances": {"pci.device": {"elements": elements}}}},
         });
-        NodeFeature::deserialize(feature).unwrap().into_report(&["nfd".to_owned()])
+        NodeFeature::deserialize(feature).unwrap().into_pci_list(&["nfd".to_owned()])
     }
 
-    fn listing(functions: &[(&str, &str, &str)]) -> Report {
+    fn listing(functions: &[(&str, &str, &str)]) -> PciList {
         let element = |(vendor, class, device): &(&str, &str, &str)| json!({"attributes": {"vendor": vendor, "class": class, "device": device}});
         report("nfd", "a", &functions.iter().map(element).collect()).unwrap()
     }
@@ -144,11 +144,11 @@ mod tests {
 
     #[test]
     fn a_list_that_cannot_be_counted_is_unknown() {
-        assert_eq!(listing(&[H100, ("10de", "", "2330")]), Report(None));
-        assert_eq!(listing(&[("10de", "0302", "../x")]), Report(None));
-        assert_eq!(listing(&[H100; MOST_GPUS + 1]), Report(None));
-        assert_eq!(report("nfd", "a", &Value::Null), Some(Report(None)));
-        assert_eq!(listing(&[("8086", "", "")]), Report(Some(Vec::new())));
+        assert_eq!(listing(&[H100, ("10de", "", "2330")]), PciList(None));
+        assert_eq!(listing(&[("10de", "0302", "../x")]), PciList(None));
+        assert_eq!(listing(&[H100; MOST_GPUS + 1]), PciList(None));
+        assert_eq!(report("nfd", "a", &Value::Null), Some(PciList(None)));
+        assert_eq!(listing(&[("8086", "", "")]), PciList(Some(Vec::new())));
     }
 
     #[test]
@@ -159,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_second_copy_neither_adds_gpus_nor_wins_by_its_order() {
-        let (one, two, blank) = (listing(&[H100]), listing(&[H100, H100]), Report(None));
+        let (one, two, blank) = (listing(&[H100]), listing(&[H100, H100]), PciList(None));
         assert!(matches!(Discovery::of([&blank, &one, &one]), Discovery::Listed([_])));
         assert_eq!(Discovery::of([&one, &two]), Discovery::NodeFeaturesDisagree);
         assert_eq!(Discovery::of([&two, &one, &one]), Discovery::NodeFeaturesDisagree);

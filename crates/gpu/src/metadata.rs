@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_write::Precondition;
+use gatewright_k8s::Precondition;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,9 +1,9 @@
 //! Names and label values that are valid and distinct for every node name.
 
 use aws_lc_rs::digest::{SHA256, digest};
-use gatewright_api::names::LONGEST_LABEL;
+use gatewright_k8s::names::LONGEST_LABEL;
 
-use crate::features::Slot;
+use crate::features::PciIds;
 
 /// What is left of a name's 253 characters after `-255-10de-2330`.
 const LONGEST_STEM: usize = 239;
@@ -30,7 +30,7 @@ pub fn stem(node: &str) -> String {
     fitted(node, LONGEST_STEM)
 }
 
-pub fn device_name(node: &str, index: usize, slot: &Slot) -> String {
+pub fn device_name(node: &str, index: usize, slot: &PciIds) -> String {
     format!("{}-{index}-{}-{}", stem(node), slot.vendor, slot.device)
 }
 
@@ -40,7 +40,7 @@ pub fn stem_of_device(name: &str) -> Option<&str> {
 
 #[cfg(test)]
 mod tests {
-    use gatewright_api::names::{is_dns_subdomain, is_label_value};
+    use gatewright_k8s::names::{is_dns_subdomain, is_label_value};
     use proptest::prelude::*;
 
     use super::*;
@@ -49,7 +49,7 @@ mod tests {
         #[test]
         fn names_are_valid_and_tell_nodes_apart(start in "([a-z0-9]{1,3}[.-]){0,125}", index in 0..256_usize) {
             let start = &start[..start.len().min(250)];
-            let slot = Slot { vendor: "10de".into(), device: "2330".into(), class: "0302".into() };
+            let slot = PciIds { vendor: "10de".into(), device: "2330".into(), class: "0302".into() };
             let [dotted, dashed] = ["a.b", "a-b"].map(|end| format!("{start}{end}"));
             let name = device_name(&dotted, index, &slot);
             prop_assert!(is_dns_subdomain(&name), "{name}");

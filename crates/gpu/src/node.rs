@@ -1,6 +1,6 @@
 //! What a Node's labels and annotations say about its GPUs.
 
-use crate::clique::{self, Finding};
+use crate::clique::{self, Membership};
 use crate::resources::{Mig, MigStrategy, MigType};
 use crate::{ManagedNodes, Metadata, keys};
 
@@ -86,7 +86,7 @@ pub struct Node {
     /// Whether the GPU Operator or GFD has marked it, which matters while no PCI list is known.
     pub looks_like_gpu_node: bool,
     /// What GFD's label says of the clique.
-    pub labelled_clique: Finding,
+    pub labelled_clique: Membership,
     pub(crate) gfd: Gfd,
 }
 
@@ -95,8 +95,8 @@ impl Node {
         let gfd_runs = [PRODUCT, COUNT].iter().any(|key| metadata.label(key).is_some());
         let labelled_clique = match metadata.label(CLIQUE) {
             // NFD has been known to take all labels away for a moment.
-            None if !gfd_runs => Finding::Unknown,
-            label => label.and_then(clique::parse).map_or(Finding::NoClique, Finding::Member),
+            None if !gfd_runs => Membership::Unknown,
+            label => label.and_then(clique::parse).map_or(Membership::NoClique, Membership::Member),
         };
         let looks_like_gpu_node = gfd_runs || metadata.label("nvidia.com/gpu.present") == Some("true");
         let is_managed = managed.includes(&metadata);
@@ -159,10 +159,13 @@ mod tests {
 
     #[test]
     fn a_missing_clique_label_means_no_clique_only_while_gfd_publishes() {
-        let finding = |labels| Node::new(labelled(labels), &ManagedNodes::default()).labelled_clique;
-        assert_eq!(finding(&[]), Finding::Unknown);
-        assert_eq!(finding(&[("gpu.count", "4")]), Finding::NoClique);
-        assert_eq!(finding(&[("gpu.clique", "00000000-0000-0000-0000-000000000000.0")]), Finding::NoClique);
-        assert_eq!(finding(&[("gpu.clique", IN_CLIQUE)]), Finding::Member(IN_CLIQUE.into()));
+        let membership = |labels| Node::new(labelled(labels), &ManagedNodes::default()).labelled_clique;
+        assert_eq!(membership(&[]), Membership::Unknown);
+        assert_eq!(membership(&[("gpu.count", "4")]), Membership::NoClique);
+        assert_eq!(
+            membership(&[("gpu.clique", "00000000-0000-0000-0000-000000000000.0")]),
+            Membership::NoClique
+        );
+        assert_eq!(membership(&[("gpu.clique", IN_CLIQUE)]), Membership::Member(IN_CLIQUE.into()));
     }
 }

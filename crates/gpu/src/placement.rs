@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::{Quantity, QuantityText, Text};
-use gatewright_policy::PatchText;
+use gatewright_k8s::PatchText;
 use json_patch::jsonptr::Token;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};

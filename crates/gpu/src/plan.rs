@@ -8,11 +8,11 @@
 mod devices;
 mod state;
 
-use gatewright_write::{Decision, Plan, Precondition, Resource, Step, Target, Write};
+use gatewright_k8s::{Event, ObjectRef, Plan, Precondition, Resource, Step, Write};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::clique::{Finding, Reading};
+use crate::clique::{Membership, Reading};
 use crate::features::Discovery;
 use crate::resources::{DEVICE, Device, NODE_STATE, NodeState};
 use crate::{InventorySettings, Metadata, Node, keys};
@@ -54,7 +54,7 @@ pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -
     plan.steps.extend(observed.node_step(is_approved.then_some("true")));
     let is_gpu_node = state::is_wanted(observed, &gpus);
     if is_gpu_node || observed.known_clique().is_some() {
-        plan.standing.extend(observed.clique_warning());
+        plan.ongoing.extend(observed.clique_warning());
     }
     let summary = Summary { devices: gpus.count(), is_complete: state::is_complete(observed), is_approved };
     (plan, is_gpu_node.then_some(summary))
@@ -74,27 +74,27 @@ impl Observed<'_> {
         &self.node.metadata.name
     }
 
-    fn target(&self) -> Target {
+    fn target(&self) -> ObjectRef {
         Resource::NODE.named(self.name())
     }
 
-    fn normal(&self, reason: &'static str, message: impl Into<String>) -> Decision {
-        Decision::normal(self.target(), &self.node.metadata.uid, reason, message)
+    fn normal(&self, reason: &'static str, message: impl Into<String>) -> Event {
+        Event::normal(self.target(), &self.node.metadata.uid, reason, message)
     }
 
-    fn warning(&self, reason: &'static str, message: impl Into<String>) -> Decision {
-        Decision::warning(self.target(), &self.node.metadata.uid, reason, message)
+    fn warning(&self, reason: &'static str, message: impl Into<String>) -> Event {
+        Event::warning(self.target(), &self.node.metadata.uid, reason, message)
     }
 
-    fn clique_warning(&self) -> Option<Decision> {
+    fn clique_warning(&self) -> Option<Event> {
         self.clique.warning.as_ref().map(|(reason, message)| self.warning(reason, message))
     }
 
     fn known_clique(&self) -> Option<&str> {
-        match &self.clique.finding {
-            Finding::Member(clique) => Some(clique),
-            Finding::NoClique => None,
-            Finding::Unknown => self.node.metadata.annotation(keys::CLIQUE),
+        match &self.clique.membership {
+            Membership::Member(clique) => Some(clique),
+            Membership::NoClique => None,
+            Membership::Unknown => self.node.metadata.annotation(keys::CLIQUE),
         }
     }
 
@@ -125,10 +125,10 @@ impl Observed<'_> {
     /// Sets our label and our annotation on the Node.
     fn node_step(&self, approved: Option<&str>) -> Option<Step> {
         let node = &self.node.metadata;
-        let (mut patch, mut decisions) = (Value::Null, Vec::new());
+        let (mut patch, mut events) = (Value::Null, Vec::new());
         if node.label(keys::APPROVED) != approved {
             patch["metadata"]["labels"][keys::APPROVED] = approved.into();
-            decisions.push(match approved {
+            events.push(match approved {
                 Some(_) => self.normal("GPUNodeApproved", format!("Added the label {}", keys::APPROVED)),
                 None => self.warning(
                     "GPUNodeNotApproved",
@@ -141,16 +141,16 @@ impl Observed<'_> {
             patch["metadata"]["annotations"][keys::CLIQUE] = clique.into();
             let place =
                 clique.map_or("no NVLink clique".to_owned(), |clique| format!("the NVLink clique {clique}"));
-            decisions.push(self.normal("GPUCliqueChanged", format!("The node is in {place}")));
+            events.push(self.normal("GPUCliqueChanged", format!("The node is in {place}")));
         }
         (!patch.is_null())
-            .then(|| Step { writes: vec![Write::patch(self.target(), node.unchanged(), patch)], decisions })
+            .then(|| Step { writes: vec![Write::patch(self.target(), node.unchanged(), patch)], events })
     }
 }
 
 /// The writes that give an object its `main` part and its status. Either is `None` if it is right already.
 fn put(
-    target: &Target,
+    target: &ObjectRef,
     existing: Option<&Metadata>,
     main: Option<Value>,
     status: Option<Value>,

@@ -1,6 +1,6 @@
 //! What the inventory needs in the cluster, and the NodeFeatureRule that it keeps there.
 
-use gatewright_write::{Decision, Plan, Resource, Step, Write};
+use gatewright_k8s::{Event, Plan, Resource, Step, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -78,8 +78,8 @@ fn rules() -> Value {
 pub fn plan(missing: &[Missing], rule: RuleState) -> Plan {
     let target = RULE.named(RULE_NAME);
     let mut plan = Plan::default();
-    plan.standing
-        .extend(missing.iter().map(|what| Decision::warning(target.clone(), "", NOT_MET, what.message())));
+    plan.ongoing
+        .extend(missing.iter().map(|what| Event::warning(target.clone(), "", NOT_MET, what.message())));
     let body = json!({"spec": rules()});
     let (write, message) = match rule {
         RuleState::Absent => (Write::create(target.clone(), body), "Created the rule that labels GPU nodes"),
@@ -89,6 +89,6 @@ pub fn plan(missing: &[Missing], rule: RuleState) -> Plan {
         ),
         _ => return plan,
     };
-    plan.push(Step::from(write).reporting(Decision::normal(target, "", "NodeFeatureRuleApplied", message)));
+    plan.push(Step::from(write).reporting(Event::normal(target, "", "NodeFeatureRuleApplied", message)));
     plan
 }

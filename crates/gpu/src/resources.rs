@@ -3,12 +3,12 @@
 //! An absent value is written as `null`, so a whole status also serves as the merge patch that sets it.
 
 use gatewright_api::crd::{Definition, structural};
-use gatewright_write::Resource;
+use gatewright_k8s::Resource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::features::Slot;
+use crate::features::PciIds;
 use crate::{Metadata, naming};
 
 pub const DEVICE: Resource = Resource::new("gpu.gatewright.dev/v1alpha1", "GPUDevice", "gpudevices");
@@ -56,7 +56,7 @@ pub struct DeviceStatus {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Hardware {
-    pub pci: Slot,
+    pub pci: PciIds,
     pub product: Option<String>,
     #[serde(rename = "memoryMiB")]
     pub memory_mib: Option<u64>,
@@ -81,7 +81,7 @@ pub struct NodeStateSpec {
 #[serde(default, rename_all = "camelCase")]
 pub struct NodeStatus {
     /// The GPUs of the last PCI list that was seen, in order. Absent until there has been one.
-    pub gpus: Option<Vec<Slot>>,
+    pub gpus: Option<Vec<PciIds>>,
     /// The length of that list.
     pub gpu_count: Option<u32>,
     /// The model, if all GPUs are of one.

@@ -1,8 +1,8 @@
 //! The `inventory` section of the settings.
 
 use gatewright_api::GoDuration;
-use gatewright_api::names::{is_dns_label, is_label_key};
-use gatewright_policy::quoted;
+use gatewright_k8s::names::{is_dns_label, is_label_key};
+use gatewright_k8s::quoted;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use gatewright_api::Kind;
-use gatewright_policy::{Facts, Finding, Nodes, Object, PolicyFact, counted, printable};
+use gatewright_k8s::{counted, printable};
+use gatewright_policy::{Facts, Finding, Nodes, Object, PolicyFact};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 

@@ -10,8 +10,9 @@ use std::collections::BTreeMap;
 
 use gatewright_api::progress::NodeState;
 use gatewright_api::{Group, Kind, PolicySpec, Spec, equality};
+use gatewright_k8s::{counted, quoted};
 use gatewright_migration::keys::ADOPTED_PREFIX;
-use gatewright_policy::{Nodes, budget, counted, quoted};
+use gatewright_policy::{Nodes, budget};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,7 +28,7 @@ pub struct Change<'a> {
     pub applied: &'a Value,
     pub stored: Option<&'a Value>,
     /// For a NodeWright, the Skyhook of its name, whose state the migration carries over.
-    pub twin: Option<&'a Value>,
+    pub counterpart: Option<&'a Value>,
     /// The spec of the policy that `applied` names, as JSON.
     pub policy: Option<&'a str>,
 }
@@ -67,7 +68,7 @@ pub struct NodePlan {
 /// `index` is [`Node::index`] of `nodes`. Fails only if the manifest's own spec cannot be decoded.
 pub fn plan(change: &Change<'_>, nodes: &[Node], index: &Nodes) -> serde_json::Result<Plan> {
     let spec = spec_of(change.applied)?;
-    let earlier = change.stored.or(change.twin);
+    let earlier = change.stored.or(change.counterpart);
     let earlier_spec = earlier.and_then(|earlier| spec_of(earlier).ok()).unwrap_or_default();
     let policy = change.policy.map(serde_json::from_str::<PolicySpec<'_>>).and_then(Result::ok);
     let compartments = budget::compartments(&spec, policy.as_ref(), index);
@@ -104,7 +105,7 @@ pub fn plan(change: &Change<'_>, nodes: &[Node], index: &Nodes) -> serde_json::R
         let nodes = counted(uncounted, "interrupted node");
         remarks.push(format!("The GPU figures leave out {nodes} whose number of whole GPUs is not known."));
     }
-    if change.stored.is_none() && change.twin.is_some() {
+    if change.stored.is_none() && change.counterpart.is_some() {
         remarks.push(format!(
             "This assumes that the migration has carried over the state of the Skyhook {}.",
             quoted(name)
@@ -164,7 +165,7 @@ struct Inherited {
 impl StateKeys {
     fn new(change: &Change<'_>, name: &str) -> Self {
         let (group, state) = (change.kind.group(), format!("nodeState_{name}"));
-        let inherited = change.twin.map(|_| Inherited {
+        let inherited = change.counterpart.map(|_| Inherited {
             state: Group::Legacy.key(&state),
             ignore: Group::Legacy.key("ignore"),
             signs_of_migration: [

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use gatewright_api::Kind;
 use gatewright_api::progress::{config_updates, is_done};
-use gatewright_write::Write;
+use gatewright_k8s::Write;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Object, resource};
 use crate::keys::STATUS_CARRIED;
+use crate::node_keys::NodeKeys;
 use crate::parking::whole_seconds;
 use crate::patch::{difference, sha256};
-use crate::trace::Trace;
+use crate::snapshot::{Object, Snapshot, resource};
 use crate::verify::{Packages, parse_state};
 
 /// Not `status`, which an operator sets to `paused` to show that it has seen the parking, and not
@@ -36,10 +36,10 @@ pub(crate) fn was_carried(target: &Object) -> bool {
 /// A running operator rewrites most of the status, so a condition in the same write says that the
 /// work is done. `configUpdates` decides whether nodes reboot, and is compared every time.
 pub(crate) fn carry_status(
-    cluster: &Cluster,
+    cluster: &Snapshot,
     source: &Object,
     target: &Object,
-    traces: &[Trace<'_>],
+    nodes: &[NodeKeys<'_>],
     now: Timestamp,
 ) -> Option<Write> {
     if source.status.is_empty() {
@@ -47,7 +47,7 @@ pub(crate) fn carry_status(
     }
     let mut status = Value::Null;
     if let Some(patch) =
-        difference(&json!(target.config_updates()), &json!(merged_updates(source, target, traces)))
+        difference(&json!(target.config_updates()), &json!(merged_updates(source, target, nodes)))
     {
         status["configUpdates"] = patch;
     }
@@ -86,7 +86,7 @@ pub(crate) fn carry_status(
 }
 
 /// An operator may reapply packages when a boot ID differs, so one that is up to date is never replaced.
-fn boot_ids(cluster: &Cluster, source: &Object, target: &Object) -> BTreeMap<String, String> {
+fn boot_ids(cluster: &Snapshot, source: &Object, target: &Object) -> BTreeMap<String, String> {
     let mut ids: BTreeMap<String, String> = source.status_field(BOOT_IDS);
     let known: BTreeMap<String, String> = target.status_field(BOOT_IDS);
     ids.extend(known.into_iter().filter(|(node, id)| {
@@ -96,7 +96,7 @@ fn boot_ids(cluster: &Cluster, source: &Object, target: &Object) -> BTreeMap<Str
 }
 
 /// The source's `configUpdates`, except for a package that has had an edit of its own on the new side.
-fn merged_updates(source: &Object, target: &Object, traces: &[Trace<'_>]) -> BTreeMap<String, Vec<String>> {
+fn merged_updates(source: &Object, target: &Object, nodes: &[NodeKeys<'_>]) -> BTreeMap<String, Vec<String>> {
     let (theirs, ours) = (Packages::of(source), Packages::of(target));
     let mut merged = source.config_updates();
     for (name, package) in
@@ -105,8 +105,8 @@ fn merged_updates(source: &Object, target: &Object, traces: &[Trace<'_>]) -> BTr
         let is_same = theirs.spec.packages.get(name).is_some_and(|old| {
             old.version == package.version && config_updates(old, package).next().is_none()
         });
-        let would_undo = traces.iter().filter(|trace| !trace.is_level()).any(|trace| {
-            let state = parse_state(trace.current.state);
+        let would_undo = nodes.iter().filter(|keys| !keys.has_equal_state()).any(|keys| {
+            let state = parse_state(keys.current.state);
             ours.is_done(name, &state) && !is_done(name, package, &state, theirs.updates(name))
         });
         if !is_same || would_undo {

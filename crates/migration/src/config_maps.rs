@@ -1,11 +1,11 @@
 //! Handing a Skyhook's ConfigMaps to its NodeWright. Their data is never touched.
 
 use gatewright_api::{Group, Kind};
-use gatewright_write::{Resource, Write};
+use gatewright_k8s::{Resource, Write};
 use serde_json::json;
 
-use crate::cluster::{Dependent, Object, Owner};
 use crate::patch::Edit;
+use crate::snapshot::{Dependent, Object, Owner};
 
 /// Whether deleting the Skyhook would still take the ConfigMap with it.
 pub(crate) fn has_legacy_owner(config_map: &Dependent) -> bool {
@@ -16,8 +16,10 @@ pub(crate) fn has_legacy_owner(config_map: &Dependent) -> bool {
 pub(crate) fn converge(config_map: &Dependent, target: &Object) -> Option<Write> {
     let labels = &config_map.metadata.labels;
     let mut edit = reparent(config_map, target);
-    for (_, twin, value) in legacy_labels(config_map).filter(|(_, twin, _)| !labels.contains_key(twin)) {
-        edit.label(&twin, Some(value));
+    for (_, counterpart, value) in
+        legacy_labels(config_map).filter(|(_, counterpart, _)| !labels.contains_key(counterpart))
+    {
+        edit.label(&counterpart, Some(value));
     }
     edit.write(Resource::CONFIG_MAP)
 }
@@ -25,8 +27,8 @@ pub(crate) fn converge(config_map: &Dependent, target: &Object) -> Option<Write>
 /// Renames each legacy label.
 pub(crate) fn prune(config_map: &Dependent, target: &Object) -> Option<Write> {
     let mut edit = reparent(config_map, target);
-    for (key, twin, value) in legacy_labels(config_map) {
-        edit.label(&twin, Some(value));
+    for (key, counterpart, value) in legacy_labels(config_map) {
+        edit.label(&counterpart, Some(value));
         edit.label(key, None);
     }
     edit.write(Resource::CONFIG_MAP)

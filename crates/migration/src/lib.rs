@@ -1,6 +1,6 @@
 //! The Skyhook to NodeWright migration as a pure plan.
 //!
-//! [`plan`] maps an observed [`Cluster`] to the next writes and to a [`Report`] on each object. A
+//! [`plan`] maps an observed [`Snapshot`] to the next writes and to a [`ObjectStatus`] on each object. A
 //! legacy object is a *source*, and its twin in the new group its *target*. These rules hold even if
 //! the operator was misjudged:
 //!
@@ -12,29 +12,29 @@
 //! 5. Our own keys are under `gatewright.dev/`.
 
 mod carry;
-mod cluster;
 mod config_maps;
-mod forecast;
 pub mod keys;
 mod mirror;
 mod node_edit;
+mod node_keys;
 mod operator;
 mod ownership;
 mod parking;
 mod pass;
 mod patch;
-mod report;
+mod related;
 mod settings;
-mod subject;
+mod simulate;
+mod snapshot;
+mod status;
 #[cfg(test)]
 mod tests;
-mod trace;
 mod verify;
 
-pub use cluster::{Cluster, Dependent, Metadata, Node, Object};
-pub use forecast::forecast;
-pub use operator::{OPERATOR_SELECTOR, Sighting, Workload};
+pub use operator::{DetectedOperator, OPERATOR_SELECTOR, Workload};
 pub use pass::{Migration, Options, plan};
-pub use report::{Report, State};
 pub use settings::{MigrationSettings, OperatorSettings};
+pub use simulate::simulate;
+pub use snapshot::{Dependent, Metadata, Node, Object, Snapshot};
+pub use status::{ObjectStatus, State};
 pub use verify::{AtRisk, at_risk};

@@ -4,13 +4,13 @@ use gatewright_api::keys::{
     ABANDON, DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, MIRRORED_FROM, MIRRORED_GENERATION, PARKED, PAUSE,
 };
 use gatewright_api::{Group, Kind, equality};
+use gatewright_k8s::Write;
 use gatewright_policy::{Facts, Finding, judge};
-use gatewright_write::Write;
 use serde_json::{Value, json};
 
-use crate::cluster::{Keys, Object, resource};
 use crate::keys::MIRRORED_SPEC;
 use crate::patch::{Edit, difference, sha256};
+use crate::snapshot::{Keys, Object, resource};
 
 /// Keys by which a deployment tool would take the target for a leftover of its own and prune it.
 const TRACKING: [&str; 6] = [
@@ -66,14 +66,14 @@ pub(crate) enum Drift {
 }
 
 impl Mirror<'_> {
-    fn stamped_annotations(self) -> Keys {
+    fn target_annotations(self) -> Keys {
         let mut annotations = convert(&self.source.metadata.annotations);
         annotations.retain(|key, _| !STEERING.contains(&&**key));
-        annotations.extend(self.stamp().map(|(key, value)| (key.to_owned(), value)));
+        annotations.extend(self.source_annotations().map(|(key, value)| (key.to_owned(), value)));
         annotations
     }
 
-    fn stamp(self) -> [(&'static str, String); 3] {
+    fn source_annotations(self) -> [(&'static str, String); 3] {
         [
             (MIRRORED_FROM, self.source.name().to_owned()),
             (MIRRORED_GENERATION, self.source.metadata.generation.to_string()),
@@ -83,7 +83,7 @@ impl Mirror<'_> {
 
     /// The target's creation, or why the new group would refuse it.
     pub fn create(self, more_annotations: Keys) -> Result<Write, Vec<Finding>> {
-        let mut annotations = self.stamped_annotations();
+        let mut annotations = self.target_annotations();
         annotations.extend(more_annotations);
         let mut body = json!({"metadata": {"annotations": annotations}});
         let labels = convert(&self.source.metadata.labels);
@@ -107,10 +107,10 @@ impl Mirror<'_> {
 
     /// A generation alone cannot tell: a source that is created anew may reach the stamped one again.
     pub fn drift(self, target: &Object) -> Drift {
-        if !is_stamped(target) {
+        if !is_mirrored(target) {
             return Drift::None;
         }
-        let [_, (_, generation), (_, digest)] = self.stamp();
+        let [_, (_, generation), (_, digest)] = self.source_annotations();
         // Deleting an object raises its generation.
         let is_same_generation = target.metadata.annotation(MIRRORED_GENERATION) == Some(&generation)
             || self.source.metadata.is_terminating();
@@ -127,8 +127,8 @@ impl Mirror<'_> {
     }
 
     /// Marks the target as made from the source's present spec.
-    pub fn restamp(self, edit: &mut Edit<'_>) {
-        for (key, value) in self.stamp() {
+    pub fn record_source(self, edit: &mut Edit<'_>) {
+        for (key, value) in self.source_annotations() {
             edit.annotate(key, Some(&value));
         }
     }
@@ -136,9 +136,9 @@ impl Mirror<'_> {
     /// Keys are only added or changed: those that a deployment tool has put on the target stay.
     pub fn catch_up(self, target: &Object, drift: Drift, edit: &mut Edit<'_>) {
         if drift == Drift::Stamp {
-            self.restamp(edit);
+            self.record_source(edit);
         } else if drift == Drift::Spec {
-            for (key, value) in self.stamped_annotations() {
+            for (key, value) in self.target_annotations() {
                 edit.annotate(&key, Some(&value));
             }
             for (key, value) in convert(&self.source.metadata.labels) {
@@ -149,6 +149,6 @@ impl Mirror<'_> {
     }
 }
 
-pub(crate) fn is_stamped(target: &Object) -> bool {
+pub(crate) fn is_mirrored(target: &Object) -> bool {
     target.metadata.annotation(MIRRORED_FROM) == Some(target.name())
 }

@@ -1,13 +1,13 @@
 //! Everything that one pass does to one node, as one status patch and one metadata patch.
 
 use gatewright_api::Group::{self, Current, Legacy};
-use gatewright_write::{Resource, Step, Write};
+use gatewright_k8s::{Resource, Step, Write};
 use serde_json::{Value, json};
 
-use crate::cluster::{Condition, Keys, Node};
 use crate::keys::{ADOPTED, ADOPTED_PREFIX};
+use crate::node_keys::{ANNOTATIONS, CONDITIONS, LABEL, NodeKeys, STATE};
 use crate::patch::{Edit, sha256};
-use crate::trace::{ANNOTATIONS, CONDITIONS, LABEL, STATE, Trace};
+use crate::snapshot::{Condition, Keys, Node};
 
 const IGNORE: &str = "ignore";
 const AUTO_TAINT: &str = "autoTaint_";
@@ -128,7 +128,7 @@ pub(crate) fn awaits_shared_keys(node: &Node) -> bool {
 }
 
 /// Whether only the legacy label excludes the node, although no user has lifted a copy of ours.
-pub(crate) fn is_ignored_in_vain(node: &Node) -> bool {
+pub(crate) fn has_only_legacy_ignore(node: &Node) -> bool {
     uncopied_shared_keys(node).any(|key| key == IGNORE)
         && held(&node.metadata.labels, Current, IGNORE).is_none()
         && !awaits_shared_keys(node)
@@ -142,7 +142,7 @@ fn copy_shared_keys(node: &Node, edit: &mut Edit<'_>) {
     }
     // Upstream's bridge has copied these keys before, so a missing one was removed on purpose.
     let is_bridged = metadata.annotation(ADOPTED).is_none()
-        && Trace::all_on(node)
+        && NodeKeys::all_on(node)
             .values()
             .any(|it| it.record.is_none() && it.legacy.state.and(it.current.state).is_some());
     for &key in uncopied.iter().filter(|_| !is_bridged) {

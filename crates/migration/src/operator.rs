@@ -1,7 +1,7 @@
 //! Telling from pods and Deployments which of NVIDIA's operators runs.
 
 use gatewright_api::{Mode, Version};
-use gatewright_policy::quoted;
+use gatewright_k8s::quoted;
 use serde::Deserialize;
 
 use crate::OperatorSettings;
@@ -83,13 +83,13 @@ impl<'a> Image<'a> {
 
 /// What one workload says of the mode. The least of several decides.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sighting {
+pub struct DetectedOperator {
     pub mode: Mode,
     /// Whole sentences. For an unknown mode they name the setting that settles it.
     pub evidence: String,
 }
 
-impl Sighting {
+impl DetectedOperator {
     /// Nothing for a workload that has ended, or that cannot be the operator.
     pub fn of(workload: &Workload, settings: &OperatorSettings) -> Option<Self> {
         let Workload { metadata: Identity { namespace, name }, spec, status } = workload;
@@ -157,7 +157,7 @@ impl Sighting {
 
     /// The mode, given the sighting that decides. With no operator at all, migrating is our job.
     pub fn mode(deciding: Option<&Self>) -> Mode {
-        deciding.map_or(Mode::Ours, |sighting| sighting.mode)
+        deciding.map_or(Mode::Ours, |detected| detected.mode)
     }
 }
 
@@ -174,12 +174,12 @@ mod tests {
             "spec": {"containers": [{"image": "example.com/proxy:v0.1.0"}, {"image": image}]}})
     }
 
-    fn sight(workload: &Value, settings: &OperatorSettings) -> Option<Sighting> {
-        Sighting::of(&Workload::deserialize(workload).unwrap(), settings)
+    fn sight(workload: &Value, settings: &OperatorSettings) -> Option<DetectedOperator> {
+        DetectedOperator::of(&Workload::deserialize(workload).unwrap(), settings)
     }
 
     fn mode(workload: &Value) -> Option<Mode> {
-        sight(workload, &OperatorSettings::default()).map(|sighting| sighting.mode)
+        sight(workload, &OperatorSettings::default()).map(|detected| detected.mode)
     }
 
     #[test]
@@ -234,7 +234,7 @@ mod tests {
             assert_eq!(unsettled.mode, Mode::Unknown);
             assert!(unsettled.evidence.contains(&format!("operator.{setting}")), "{}", unsettled.evidence);
             let settings = OperatorSettings::deserialize(json!({setting: value})).unwrap();
-            assert_eq!(sight(workload, &settings).map(|sighting| sighting.mode), expected, "{setting}");
+            assert_eq!(sight(workload, &settings).map(|detected| detected.mode), expected, "{setting}");
         }
     }
 }

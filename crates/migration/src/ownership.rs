@@ -4,11 +4,11 @@
 //! apply conflicts with us on every change, and a field that it leaves out, such as a reboot, stays.
 
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, MIRRORED_FROM, MIRRORED_GENERATION};
-use gatewright_write::FIELD_MANAGER;
+use gatewright_k8s::FIELD_MANAGER;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::Object;
 use crate::patch::Edit;
+use crate::snapshot::Object;
 
 fn is_bookkeeping(field: &str) -> bool {
     field.strip_prefix("f:").is_some_and(|key| {

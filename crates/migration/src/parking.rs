@@ -2,14 +2,14 @@
 
 use gatewright_api::keys::{DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, PARKED, PAUSE};
 use gatewright_api::{Group, Kind};
-use gatewright_write::Write;
+use gatewright_k8s::Write;
 use jiff::Timestamp;
 
-use crate::cluster::{Keys, Object, resource};
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, INHERITED, PARKED_FOR};
-use crate::mirror::{Mirror, is_stamped};
+use crate::mirror::{Mirror, is_mirrored};
 use crate::ownership::disown;
 use crate::patch::Edit;
+use crate::snapshot::{Keys, Object, resource};
 
 /// Whether the Skyhook's rollout was unfinished when its operator stopped.
 pub(crate) fn is_in_flight(source: &Object) -> bool {
@@ -83,8 +83,8 @@ pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>
     edit.annotate(LEGACY_MIGRATED_AT, None);
     // Upstream's stamp has no digest. Taking one now lets a later change of the source through.
     let mirror = source.map(|source| Mirror { kind: Kind::NodeWright, source });
-    if let Some(mirror) = mirror.filter(|mirror| is_stamped(target) && mirror.has_same_spec(target)) {
-        mirror.restamp(&mut edit);
+    if let Some(mirror) = mirror.filter(|mirror| is_mirrored(target) && mirror.has_same_spec(target)) {
+        mirror.record_source(&mut edit);
     }
     edit.write(resource(Kind::NodeWright))
 }

@@ -15,15 +15,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gatewright_api::{Kind, Mode};
-use gatewright_write::{Decision, Plan, Resource, Step, Write};
+use gatewright_k8s::{Event, Plan, Resource, Step, Write};
 use jiff::Timestamp;
 
-use crate::cluster::{Cluster, Object, resource};
 use crate::node_edit::NodeWork;
 use crate::ownership::disown;
 use crate::patch::Edit;
-use crate::report::{Report, State};
-use crate::subject::{Role, Subject};
+use crate::related::{RelatedObjects, Role};
+use crate::snapshot::{Object, Snapshot, resource};
+use crate::status::{ObjectStatus, State};
 
 /// How many names a message lists.
 const SHOWN: usize = 5;
@@ -40,13 +40,13 @@ pub struct Options<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Migration {
     pub plan: Plan,
-    pub reports: Vec<Report>,
+    pub statuses: Vec<ObjectStatus>,
     /// By Skyhook: why it keeps every object from being migrated, and the way out.
     pub holds: BTreeMap<String, String>,
 }
 
 struct Pass<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Snapshot,
     options: Options<'a>,
     migration: Migration,
     nodes: BTreeMap<&'a str, NodeWork<'a>>,
@@ -59,9 +59,9 @@ struct Pass<'a> {
 }
 
 /// The next writes of the migration, and where each object stands.
-pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
-    let subjects = Subject::all(cluster, options.operator_namespaces);
-    let subjects: Vec<_> = subjects.iter().map(|subject| (subject, subject.role())).collect();
+pub fn plan(cluster: &Snapshot, options: Options<'_>) -> Migration {
+    let all_related = RelatedObjects::all(cluster, options.operator_namespaces);
+    let all_related: Vec<_> = all_related.iter().map(|related| (related, related.role())).collect();
     let mut pass = Pass {
         cluster,
         options,
@@ -77,13 +77,13 @@ pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
         Role::ToCreate { .. } | Role::ToPark { .. } => mode != Mode::Bridged,
         _ => false,
     };
-    let holds = subjects.iter().filter(|(_, role)| is_migrating(*role));
+    let holds = all_related.iter().filter(|(_, role)| is_migrating(*role));
     pass.migration.holds =
-        holds.filter_map(|(subject, _)| Some((subject.name.to_owned(), subject.hold()?))).collect();
+        holds.filter_map(|(related, _)| Some((related.name.to_owned(), related.hold()?))).collect();
 
     let may_migrate = match mode {
         Mode::Ours => cluster.serves(Kind::NodeWright),
-        Mode::Bridged => subjects.iter().any(|(_, role)| is_migrating(*role)),
+        Mode::Bridged => all_related.iter().any(|(_, role)| is_migrating(*role)),
         Mode::Old | Mode::Unknown => false,
     };
     let may_copy = may_migrate && pass.migration.holds.is_empty();
@@ -93,16 +93,16 @@ pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
     pass.mirror_policies();
     let mut verified = Vec::new();
     let mut unfinished = Vec::new();
-    for &(subject, role) in &subjects {
+    for &(related, role) in &all_related {
         if may_migrate && is_migrating(role) {
-            match pass.advance(subject, role) {
-                Some(target) => verified.push((subject, target)),
-                None => unfinished.push(subject.name),
+            match pass.advance(related, role) {
+                Some(target) => verified.push((related, target)),
+                None => unfinished.push(related.name),
             }
         } else if may_migrate && mode == Mode::Ours {
-            pass.look_after(subject, role);
+            pass.maintain(related, role);
         } else {
-            pass.stand_by(subject, role);
+            pass.report_waiting(related, role);
         }
     }
     pass.release_together(verified, &unfinished);
@@ -110,25 +110,25 @@ pub fn plan(cluster: &Cluster, options: Options<'_>) -> Migration {
 
     let mut migration = pass.migration;
     migration
-        .reports
+        .statuses
         .sort_by(|left, right| (left.name.is_empty(), &left.name).cmp(&(right.name.is_empty(), &right.name)));
-    migration.plan.standing = migration.reports.iter().filter_map(Report::standing).collect();
+    migration.plan.ongoing = migration.statuses.iter().filter_map(ObjectStatus::ongoing_event).collect();
     migration
 }
 
 impl Pass<'_> {
-    fn report(&mut self, subject: &Subject<'_>, state: State, message: impl Into<String>) {
-        let objects = [(subject.source, Kind::Skyhook), (subject.target, Kind::NodeWright)];
+    fn report(&mut self, related: &RelatedObjects<'_>, state: State, message: impl Into<String>) {
+        let objects = [(related.source, Kind::Skyhook), (related.target, Kind::NodeWright)];
         let object = objects.into_iter().find_map(|(object, kind)| Some((&object?.metadata, resource(kind))));
-        let node = subject.traces.first().map(|trace| (&trace.node.metadata, Resource::NODE));
+        let node = related.nodes.first().map(|keys| (&keys.node.metadata, Resource::NODE));
         if let Some((metadata, resource)) = object.or(node) {
-            self.migration.reports.push(Report {
+            self.migration.statuses.push(ObjectStatus {
                 subject: metadata.address(resource),
                 uid: metadata.uid.clone(),
-                name: subject.name.to_owned(),
+                name: related.name.to_owned(),
                 state,
                 message: message.into(),
-                window_ends: subject.target.and_then(|target| self.window_end(target)),
+                window_ends: related.target.and_then(|target| self.window_end(target)),
             });
         }
     }
@@ -143,7 +143,7 @@ impl Pass<'_> {
     ) -> bool {
         let Some(write) = write else { return false };
         let uid = object.map(|object| object.metadata.uid.clone()).unwrap_or_default();
-        let decision = Decision::normal(write.target.clone(), uid, reason, message);
+        let decision = Event::normal(write.target.clone(), uid, reason, message);
         self.migration.plan.push(Step::from(write).reporting(decision));
         true
     }

@@ -3,10 +3,10 @@
 use std::fmt::Write as _;
 
 use aws_lc_rs::digest::{SHA256, digest};
-use gatewright_write::Write;
+use gatewright_k8s::Write;
 use serde_json::{Map, Value, json};
 
-use crate::cluster::Metadata;
+use crate::snapshot::Metadata;
 
 /// SHA-256 in lower-case hexadecimal.
 pub(crate) fn sha256(text: &str) -> String {
@@ -61,7 +61,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Tied to the version that was read. Nothing if nothing changes.
-    pub fn write(self, resource: gatewright_write::Resource) -> Option<Write> {
+    pub fn write(self, resource: gatewright_k8s::Resource) -> Option<Write> {
         let Self { metadata, body } = self;
         (!body.is_null()).then(|| Write::patch(metadata.address(resource), metadata.unchanged(), body))
     }

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::{Group, Kind, Mode};
-use gatewright_write::{Precondition, Resource, Step, Write};
+use gatewright_k8s::{Precondition, Resource, Step, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cluster::resource;
-use crate::{Cluster, Migration, Object, Options, Report, Sighting, State, forecast, plan};
+use crate::snapshot::resource;
+use crate::{DetectedOperator, Migration, Object, ObjectStatus, Options, Snapshot, State, plan, simulate};
 
 const SETTLED: &str = include_str!("../../../tests/fixtures/legacy/settled.yaml");
 const GPU_02: &str = "gpu-02.rack-b.example.com";
@@ -34,7 +34,7 @@ fn state(package: &str, version: &str, stage: &str) -> String {
 
 #[derive(Clone)]
 struct World {
-    cluster: Cluster,
+    cluster: Snapshot,
     delay: Duration,
     namespaces: Vec<String>,
 }
@@ -45,7 +45,7 @@ impl World {
             Arc::new(serde_json::from_value(object).unwrap())
         }
         let mut cluster =
-            Cluster { objects: Kind::ALL.map(|kind| (kind, [].into())).into(), ..Cluster::default() };
+            Snapshot { objects: Kind::ALL.map(|kind| (kind, [].into())).into(), ..Snapshot::default() };
         for object in serde_saphyr::from_multiple::<Value>(SETTLED).unwrap() {
             let [api_version, kind, name] =
                 [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
@@ -84,14 +84,14 @@ impl World {
     /// Makes every write, and checks that planning again yields nothing.
     fn settle(&mut self) -> Vec<Step> {
         let mut steps = Vec::new();
-        self.cluster = forecast(self.cluster.clone(), self.options(), |step| steps.push(step));
+        self.cluster = simulate(self.cluster.clone(), self.options(), |step| steps.push(step));
         assert_eq!(self.plan().plan.steps, []);
         steps
     }
 
     /// `None` stops the operator.
     fn run(&mut self, operator: Option<Mode>) {
-        self.cluster.operator = operator.map(|mode| Sighting { mode, evidence: String::new() });
+        self.cluster.operator = operator.map(|mode| DetectedOperator { mode, evidence: String::new() });
         self.settle();
     }
 
@@ -129,8 +129,8 @@ impl World {
         self.cluster.find(Kind::NodeWright, name).unwrap()
     }
 
-    fn report(&self, name: &str) -> Report {
-        self.plan().reports.into_iter().find(|report| report.name == name).unwrap()
+    fn report(&self, name: &str) -> ObjectStatus {
+        self.plan().statuses.into_iter().find(|report| report.name == name).unwrap()
     }
 
     fn state_of(&self, name: &str) -> State {

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gatewright_api::progress::{NodeState, PackageStatus, config_updates, is_done, state_key};
 use gatewright_api::{Kind, Package, Spec};
-use gatewright_policy::{listed, printable};
+use gatewright_k8s::{listed, printable};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Cluster, Object};
-use crate::trace::{Standing, Trace};
+use crate::node_keys::{CopyState, NodeKeys};
+use crate::snapshot::{Object, Snapshot};
 
 const SHOWN: usize = 5;
 
@@ -85,12 +85,12 @@ impl<'a> Verifier<'a> {
 
     /// For a target that has run before and still has its own spec and status. Where it has moved on
     /// is its own affair.
-    pub fn where_legacy_counts<'t>(mut self, traces: impl IntoIterator<Item = &'t Trace<'a>>) -> Reruns<'a>
+    pub fn where_legacy_counts<'t>(mut self, nodes: impl IntoIterator<Item = &'t NodeKeys<'a>>) -> Reruns<'a>
     where
         'a: 't,
     {
-        for trace in traces.into_iter().filter(|trace| trace.standing != Standing::MovedOn) {
-            self.check(trace, &parse_state(trace.legacy.state), false);
+        for keys in nodes.into_iter().filter(|keys| keys.copy_state != CopyState::MovedOn) {
+            self.check(keys, &parse_state(keys.legacy.state), false);
         }
         self.reruns
     }
@@ -99,21 +99,20 @@ impl<'a> Verifier<'a> {
     /// upstream's bridge may have pruned the legacy state, which then shows only in the source's status.
     pub fn everywhere(
         mut self,
-        cluster: &'a Cluster,
+        cluster: &'a Snapshot,
         mut recorded: BTreeMap<String, NodeState>,
-        traces: &[Trace<'a>],
+        nodes: &[NodeKeys<'a>],
     ) -> Reruns<'a> {
-        for trace in traces {
-            let in_status = recorded.remove(&trace.node.metadata.name).unwrap_or_default();
-            let before =
-                if trace.legacy.state.is_some() { parse_state(trace.legacy.state) } else { in_status };
-            self.check(trace, &before, trace.current.state.is_some() && !trace.is_level());
+        for keys in nodes {
+            let in_status = recorded.remove(&keys.node.metadata.name).unwrap_or_default();
+            let before = if keys.legacy.state.is_some() { parse_state(keys.legacy.state) } else { in_status };
+            self.check(keys, &before, keys.current.state.is_some() && !keys.has_equal_state());
         }
         // With every recorded node replaced and no state on any other, nothing shows what has run.
-        let is_blind = traces.iter().all(|trace| trace.legacy.state.or(trace.current.state).is_none());
+        let is_blind = nodes.iter().all(|keys| keys.legacy.state.or(keys.current.state).is_none());
         for (node, before) in &recorded {
             match cluster.nodes.get(node) {
-                Some(node) => self.check(&Trace::blank(node), before, false),
+                Some(node) => self.check(&NodeKeys::blank(node), before, false),
                 None if is_blind => {
                     let done = self.target.spec.packages.keys().filter(|name| self.was_done(name, before));
                     for name in done.map(String::from).collect::<Vec<_>>() {
@@ -129,8 +128,8 @@ impl<'a> Verifier<'a> {
         self.reruns
     }
 
-    fn check(&mut self, trace: &Trace<'a>, before: &NodeState, nothing_may_run: bool) {
-        let now = parse_state(trace.current.state);
+    fn check(&mut self, keys: &NodeKeys<'a>, before: &NodeState, nothing_may_run: bool) {
+        let now = parse_state(keys.current.state);
         for (name, package) in self.target.spec.packages.iter() {
             let runs = if package.is_uninstalling() {
                 nothing_may_run && now.contains_key(&state_key(name, &package.version))
@@ -139,7 +138,7 @@ impl<'a> Verifier<'a> {
                     && (!self.target.is_done(name, &now) || self.is_reconfigured(name, package))
             };
             if runs {
-                self.reruns.0.entry(name.to_owned()).or_default().push(&trace.node.metadata.name);
+                self.reruns.0.entry(name.to_owned()).or_default().push(&keys.node.metadata.name);
             }
         }
     }
@@ -177,7 +176,7 @@ pub struct AtRisk {
     pub without_status: BTreeSet<String>,
 }
 
-pub(crate) fn at_risk_in(source: &Object, traces: &[Trace<'_>]) -> Vec<AtRisk> {
+pub(crate) fn at_risk_in(source: &Object, nodes: &[NodeKeys<'_>]) -> Vec<AtRisk> {
     let packages = Packages::of(source);
     let mut risks: Vec<AtRisk> = packages
         .spec
@@ -191,13 +190,13 @@ pub(crate) fn at_risk_in(source: &Object, traces: &[Trace<'_>]) -> Vec<AtRisk> {
             without_status: BTreeSet::new(),
         })
         .collect();
-    for trace in traces {
-        let state = parse_state(trace.legacy.state);
+    for keys in nodes {
+        let state = parse_state(keys.legacy.state);
         for (risk, (name, package)) in risks.iter_mut().zip(packages.spec.packages.iter()) {
             if packages.may_be_done(name, &state) {
-                risk.without_node_state.insert(trace.node.metadata.name.clone());
+                risk.without_node_state.insert(keys.node.metadata.name.clone());
                 if !is_done(name, package, &state, &[]) {
-                    risk.without_status.insert(trace.node.metadata.name.clone());
+                    risk.without_status.insert(keys.node.metadata.name.clone());
                 }
             }
         }
@@ -207,11 +206,11 @@ pub(crate) fn at_risk_in(source: &Object, traces: &[Trace<'_>]) -> Vec<AtRisk> {
 }
 
 /// What a migration that lost state would run again, by Skyhook and package.
-pub fn at_risk(cluster: &Cluster) -> Vec<AtRisk> {
-    let traces = Trace::by_name(cluster);
+pub fn at_risk(cluster: &Snapshot) -> Vec<AtRisk> {
+    let nodes = NodeKeys::by_name(cluster);
     cluster
         .all(Kind::Skyhook)
-        .filter_map(|source| Some(at_risk_in(source, traces.get(source.name())?)))
+        .filter_map(|source| Some(at_risk_in(source, nodes.get(source.name())?)))
         .flatten()
         .collect()
 }

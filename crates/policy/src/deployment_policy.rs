@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use gatewright_api::{Budget, DEFAULT_COMPARTMENT, Kind, PolicySpec, Strategy};
+use gatewright_k8s::{PatchText, Path, counted, listed, quoted};
 
 use crate::codes::deployment_policy::{
     COMPARTMENT_NAME_DUPLICATE, COMPARTMENT_NAME_RESERVED, COMPARTMENT_SELECTOR,
@@ -11,12 +12,12 @@ use crate::codes::deployment_policy::{
 };
 use crate::codes::request::NOT_CHECKED;
 use crate::decode::SpecText;
-use crate::report::Report;
-use crate::{Finding, Object, PatchText, Path, counted, judge_decoding, listed, quoted, selector};
+use crate::findings::Findings;
+use crate::{Finding, Object, judge_decoding, selector};
 
-pub(crate) fn check(spec: &PolicySpec<'_>, report: &mut Report) {
+pub(crate) fn check(spec: &PolicySpec<'_>, findings: &mut Findings) {
     let default = spec.default_pace();
-    check_pace(*default.budget, default.strategy.as_deref(), || Path::of("spec.default"), report);
+    check_pace(*default.budget, default.strategy.as_deref(), || Path::of("spec.default"), findings);
 
     let (mut names, mut selectors) = (BTreeMap::new(), BTreeMap::new());
     for (index, compartment) in spec.compartments.iter().enumerate() {
@@ -24,19 +25,20 @@ pub(crate) fn check(spec: &PolicySpec<'_>, report: &mut Report) {
         let name = &*compartment.name;
         if name == DEFAULT_COMPARTMENT {
             let message = format!("{DEFAULT_COMPARTMENT} is the operator's name for all other nodes");
-            report.add(COMPARTMENT_NAME_RESERVED.at(at().field("name"), message));
+            findings.add(COMPARTMENT_NAME_RESERVED.at(at().field("name"), message));
         }
         if let Some(first) = earlier(&mut names, name, index) {
             let message = format!("compartments[{first}] is also named {}", quoted(name));
-            report.add(COMPARTMENT_NAME_DUPLICATE.at(at().field("name"), message).offender(name));
+            findings.add(COMPARTMENT_NAME_DUPLICATE.at(at().field("name"), message).offender(name));
         }
-        check_pace(*compartment.budget, compartment.strategy.as_deref(), at, report);
-        selector::check(compartment.selector(), &COMPARTMENT_SELECTOR, || at().field("selector"), report);
+        check_pace(*compartment.budget, compartment.strategy.as_deref(), at, findings);
+        selector::check(compartment.selector(), &COMPARTMENT_SELECTOR, || at().field("selector"), findings);
         if let Some(first) = earlier(&mut selectors, compartment.selector(), index) {
             let message =
                 format!("compartment {} has the same selector", quoted(&spec.compartments[first].name));
             let offender = format!("{:?}", compartment.selector());
-            report.add(COMPARTMENT_SELECTOR_DUPLICATE.at(at().field("selector"), message).offender(offender));
+            findings
+                .add(COMPARTMENT_SELECTOR_DUPLICATE.at(at().field("selector"), message).offender(offender));
         }
     }
 }
@@ -56,13 +58,14 @@ fn check_pace(
     budget: Option<Budget>,
     strategy: Option<&Strategy>,
     at: impl Fn() -> Path,
-    report: &mut Report,
+    findings: &mut Findings,
 ) {
     let Budget { percent, count } = budget.unwrap_or_default();
     if percent.is_some() == count.is_some() {
         let message =
             if count.is_some() { "sets both percent and count" } else { "sets neither percent nor count" };
-        report.add(POLICY_BUDGET.at(at().field("budget"), message).offender(format!("{percent:?}{count:?}")));
+        findings
+            .add(POLICY_BUDGET.at(at().field("budget"), message).offender(format!("{percent:?}{count:?}")));
     }
     let has_one_type = |strategy: &Strategy| match strategy.types().count() {
         0 => !strategy.unknown.is_empty(),
@@ -72,7 +75,7 @@ fn check_pace(
         let types = listed(strategy.types().map(|(name, _)| name), 3);
         let message =
             if types.is_empty() { "has no type".into() } else { format!("has several types: {types}") };
-        report.add(POLICY_STRATEGY.at(at().field("strategy"), message).offender(types));
+        findings.add(POLICY_STRATEGY.at(at().field("strategy"), message).offender(types));
     }
 }
 
@@ -82,7 +85,7 @@ pub fn strategy_defaults(
     new: &Object<'_>,
     old: Option<&Object<'_>>,
 ) -> Result<PatchText, Vec<Finding>> {
-    let (text, mut faults) = (SpecText::of(new), Report::default());
+    let (text, mut faults) = (SpecText::of(new), Findings::default());
     let spec = text.decode::<PolicySpec<'_>>(&mut faults).unwrap_or_default();
     if faults.has_errors() {
         let findings = judge_decoding(kind, new, old);

@@ -12,7 +12,7 @@ pub struct Facts<'a> {
     pub operator: Option<Operator>,
     pub nodes: Option<&'a Nodes>,
     /// On CREATE of a NodeWright: a Skyhook of that name has a status, and no NodeWright does yet.
-    pub unmigrated_twin: bool,
+    pub awaits_migration: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-use crate::Path;
+use gatewright_k8s::Path;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -33,7 +33,7 @@ pub struct Rule {
 }
 
 impl Rule {
-    /// A finding with this rule's general remedy. Put users' text in `message` through [`crate::quoted`].
+    /// A finding with this rule's general remedy. Put users' text in `message` through [`gatewright_k8s::quoted`].
     pub fn at(&'static self, path: Path, message: impl Into<String>) -> Finding {
         Finding {
             rule: self,
@@ -76,7 +76,7 @@ impl Finding {
     #[must_use]
     pub fn suggest(mut self, near_miss: Option<&str>) -> Self {
         if let Some(name) = near_miss {
-            self.remedy = format!("Did you mean {}? {}", crate::quoted(name), self.remedy);
+            self.remedy = format!("Did you mean {}? {}", gatewright_k8s::quoted(name), self.remedy);
         }
         self
     }

@@ -2,19 +2,20 @@
 
 use gatewright_api::equality::spec_changes;
 use gatewright_api::{Group, Kind, Mode, keys};
+use gatewright_k8s::{Path, Segment, quoted};
 use serde_json::Value;
 
 use crate::codes::legacy::{LEGACY_DEPRECATED, LEGACY_READ_ONLY};
 use crate::decode::SpecText;
-use crate::report::Report;
-use crate::{Facts, Finding, Object, Path, Step, quoted};
+use crate::findings::Findings;
+use crate::{Facts, Finding, Object};
 
 pub(crate) fn deprecation(kind: Kind, is_live: bool) -> Finding {
     let message = format!(
         "{} in {} is deprecated and will be removed; its replacement is {} in {}",
         kind.name(),
         Group::Legacy.api_version(),
-        kind.twin().name(),
+        kind.counterpart().name(),
         Group::Current.api_version(),
     );
     let finding = LEGACY_DEPRECATED.at(Path::root(), message);
@@ -26,7 +27,7 @@ pub(crate) fn read_only(
     new: &Object<'_>,
     old: &Object<'_>,
     facts: &Facts<'_>,
-    report: &mut Report,
+    findings: &mut Findings,
 ) {
     if new.is_terminating {
         return;
@@ -34,19 +35,23 @@ pub(crate) fn read_only(
     let edit = |path: Path, instead: &str| {
         let message =
             format!("cannot be changed, because {} {} is read-only", kind.name(), quoted(&old.name));
-        let twin = kind.twin();
-        let remedy =
-            format!("{instead} {} {} ({}) instead.", twin.name(), quoted(&old.name), twin.crd_name());
+        let counterpart = kind.counterpart();
+        let remedy = format!(
+            "{instead} {} {} ({}) instead.",
+            counterpart.name(),
+            quoted(&old.name),
+            counterpart.crd_name()
+        );
         LEGACY_READ_ONLY.at(path, message).remedy(remedy)
     };
     if old.spec != new.spec {
         if let Some((old, new)) = SpecText::of(old).tree().zip(SpecText::of(new).tree()) {
             for steps in spec_changes(kind, &old, &new) {
                 let hint = if regains_its_tag(&steps, &old, &new) { TAG_HINT } else { "" };
-                report.add(edit(Path::from_iter(steps), &format!("{hint}Edit")));
+                findings.add(edit(Path::from_iter(steps), &format!("{hint}Edit")));
             }
         } else {
-            report.add(edit(Path::of("spec"), "Edit"));
+            findings.add(edit(Path::of("spec"), "Edit"));
         }
     }
     if kind == Kind::Skyhook {
@@ -55,10 +60,10 @@ pub(crate) fn read_only(
         let is_emergency_stop = new.legacy_pause == "true"
             && facts.operator.is_some_and(|operator| operator.mode == Mode::Unknown);
         if old.legacy_pause != new.legacy_pause && !is_emergency_stop {
-            report.add(edit(Path::annotation(keys::LEGACY_PAUSE), &format!("Set {} on", keys::PAUSE)));
+            findings.add(edit(Path::annotation(keys::LEGACY_PAUSE), &format!("Set {} on", keys::PAUSE)));
         }
         if old.legacy_disable != new.legacy_disable {
-            report.add(edit(Path::annotation(keys::LEGACY_DISABLE), &format!("Set {} on", keys::DISABLE)));
+            findings.add(edit(Path::annotation(keys::LEGACY_DISABLE), &format!("Set {} on", keys::DISABLE)));
         }
     }
 }
@@ -66,8 +71,8 @@ pub(crate) fn read_only(
 const TAG_HINT: &str = "If the manifest is unchanged, remove the tag from it: the stored copy has none. ";
 
 /// The pre-rename webhook cut the tag off an image before it was stored.
-fn regains_its_tag(steps: &[Step], old: &Value, new: &Value) -> bool {
-    let [_, _, Step::Key(package), Step::Key(field)] = steps else { return false };
+fn regains_its_tag(steps: &[Segment], old: &Value, new: &Value) -> bool {
+    let [_, _, Segment::Key(package), Segment::Key(field)] = steps else { return false };
     let [old, new] = [old, new].map(|spec| spec["packages"][package]["image"].as_str().unwrap_or_default());
     field == "image" && new.split_once(':').is_some_and(|(repository, _)| repository == old)
 }

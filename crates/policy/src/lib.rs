@@ -8,18 +8,16 @@ mod deployment_policy;
 mod facts;
 mod finding;
 pub mod graph;
-pub mod json;
+
 mod judge;
 mod legacy;
 mod migration_guards;
 mod nodes;
 mod nodewright;
 mod object;
-mod patch;
-mod path;
-mod report;
+
+mod findings;
 mod selector;
-mod text;
 
 pub use deployment_policy::{judge_policy_deletion, strategy_defaults};
 pub use facts::{Facts, PolicyFact};
@@ -28,6 +26,3 @@ pub use judge::{audit, judge, judge_decoding};
 pub use migration_guards::could_start_early;
 pub use nodes::{NodeSet, Nodes};
 pub use object::Object;
-pub use patch::PatchText;
-pub use path::{Path, Step};
-pub use text::{counted, listed, near_miss, printable, quoted};

@@ -13,7 +13,7 @@ mod values;
 
 use gatewright_api::{Kind, Spec};
 
-use crate::report::Report;
+use crate::findings::Findings;
 use crate::{Facts, Object};
 
 /// An object with its decoded spec.
@@ -25,17 +25,17 @@ pub(crate) fn check(
     object: &Object<'_>,
     spec: &Spec<'_>,
     facts: &Facts<'_>,
-    report: &mut Report,
+    findings: &mut Findings,
 ) {
-    metadata::check(kind, object, report);
-    rollout::check(kind, spec, facts, report);
-    pod_fields::check_tolerations(&spec.additional_tolerations, report);
+    metadata::check(kind, object, findings);
+    rollout::check(kind, spec, facts, findings);
+    pod_fields::check_tolerations(&spec.additional_tolerations, findings);
     for (name, package) in spec.packages.iter() {
-        package::check(kind, &package::Named { name, package }, report);
+        package::check(kind, &package::Named { name, package }, findings);
     }
-    dependencies::check(&spec.packages, report);
+    dependencies::check(&spec.packages, findings);
     if let Some(nodes) = facts.nodes.filter(|_| !object.is_terminating) {
-        reach::check_selector(spec, nodes, report);
+        reach::check_selector(spec, nodes, findings);
     }
 }
 
@@ -44,8 +44,8 @@ pub(crate) fn check_change(
     new: Decoded<'_>,
     old: Option<Decoded<'_>>,
     facts: &Facts<'_>,
-    report: &mut Report,
+    findings: &mut Findings,
 ) {
-    transitions::check(new, old, report);
-    reach::check_reboots(new.1, old.map(|(_, spec)| spec), facts, report);
+    transitions::check(new, old, findings);
+    reach::check_reboots(new.1, old.map(|(_, spec)| spec), facts, findings);
 }

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 
 use gatewright_api::keys;
+use gatewright_k8s::Path;
+use gatewright_k8s::json::{Cursor, JsonError};
 
+use crate::Finding;
 use crate::codes::request::{NESTING_TOO_DEEP, REQUEST_MALFORMED};
-use crate::json::{Cursor, JsonError};
-use crate::{Finding, Path};
 
 /// An absent annotation is the empty string.
 #[derive(Clone, Debug, Default)]
@@ -47,30 +48,32 @@ impl<'a> Object<'a> {
         Cursor::whole(json, |cursor| Self::read(cursor, None)).map_err(Finding::from)
     }
 
-    /// `twin` is the other object of an update. What this one repeats of it is not scanned again.
-    pub fn read(cursor: &mut Cursor<'a>, twin: Option<&Self>) -> Result<Self, JsonError> {
+    /// `counterpart` is the other object of an update. What this one repeats of it is not scanned again.
+    pub fn read(cursor: &mut Cursor<'a>, counterpart: Option<&Self>) -> Result<Self, JsonError> {
         let blank = Self::default();
-        let twin = twin.unwrap_or(&blank);
+        let counterpart = counterpart.unwrap_or(&blank);
         let mut object = Self::default();
         object.text = cursor.span(|cursor| {
             cursor.object(|cursor, key| match key {
-                "metadata" => object.read_metadata(cursor, twin),
-                "spec" => object.read_spec(cursor, twin),
-                "status" => cursor.span_like(twin.status, skip_status).map(|status| object.status = status),
+                "metadata" => object.read_metadata(cursor, counterpart),
+                "spec" => object.read_spec(cursor, counterpart),
+                "status" => {
+                    cursor.span_like(counterpart.status, skip_status).map(|status| object.status = status)
+                }
                 _ => cursor.skip(),
             })
         })?;
         Ok(object)
     }
 
-    fn read_metadata(&mut self, cursor: &mut Cursor<'a>, twin: &Self) -> Result<(), JsonError> {
+    fn read_metadata(&mut self, cursor: &mut Cursor<'a>, counterpart: &Self) -> Result<(), JsonError> {
         cursor.object(|cursor, key| {
             match key {
                 "name" => self.name = cursor.string()?,
                 "deletionTimestamp" => self.is_terminating = !cursor.string()?.is_empty(),
                 "annotations" => cursor.object(|cursor, key| self.annotations.read(cursor, key))?,
                 "managedFields" => {
-                    self.managed_fields = cursor.span_like(twin.managed_fields, Cursor::skip)?;
+                    self.managed_fields = cursor.span_like(counterpart.managed_fields, Cursor::skip)?;
                 }
                 _ => cursor.skip()?,
             }
@@ -79,9 +82,9 @@ impl<'a> Object<'a> {
     }
 
     /// Wrong types in the spec are left for its decoding, which can name their paths.
-    fn read_spec(&mut self, cursor: &mut Cursor<'a>, twin: &Self) -> Result<(), JsonError> {
-        (self.spec_values, self.policy_name) = (twin.spec_values, twin.policy_name.clone());
-        self.spec = cursor.span_like(twin.spec, |cursor| {
+    fn read_spec(&mut self, cursor: &mut Cursor<'a>, counterpart: &Self) -> Result<(), JsonError> {
+        (self.spec_values, self.policy_name) = (counterpart.spec_values, counterpart.policy_name.clone());
+        self.spec = cursor.span_like(counterpart.spec, |cursor| {
             let before = cursor.values();
             self.policy_name = Cow::default();
             any_type(cursor.object(|cursor, key| match key {

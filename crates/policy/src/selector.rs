@@ -1,10 +1,11 @@
 //! Whether a label selector is one that Kubernetes takes.
 
 use gatewright_api::Selector;
-use gatewright_api::names::{is_label_key, is_label_value};
+use gatewright_k8s::names::{is_label_key, is_label_value};
+use gatewright_k8s::{Path, quoted};
 
-use crate::report::Report;
-use crate::{Path, Rule, quoted};
+use crate::Rule;
+use crate::findings::Findings;
 
 const KEY_SYNTAX: &str = "A key is an optional lower-case DNS prefix and a slash, then up to 63 letters, digits, \
     '-', '_' or '.', with a letter or digit at each end.";
@@ -16,7 +17,7 @@ pub(crate) fn check(
     selector: &Selector<'_>,
     rule: &'static Rule,
     at: impl Fn() -> Path,
-    report: &mut Report,
+    findings: &mut Findings,
 ) {
     let bad_key = |path, key: &str| {
         rule.at(path, format!("{} is not a label key", quoted(key))).remedy(KEY_SYNTAX).offender(key)
@@ -27,26 +28,26 @@ pub(crate) fn check(
     for (key, value) in selector.labels() {
         let path = || at().field("matchLabels").key(key);
         if !is_label_key(key) {
-            report.add(bad_key(path(), key));
+            findings.add(bad_key(path(), key));
         }
         if !is_label_value(value) {
-            report.add(bad_value(path(), value));
+            findings.add(bad_value(path(), value));
         }
     }
     for (index, expression) in selector.expressions().iter().enumerate() {
         let path = |field| at().field("matchExpressions").index(index).field(field);
         let (operator, values) = (&*expression.operator, expression.values());
         if !is_label_key(&expression.key) {
-            report.add(bad_key(path("key"), &expression.key));
+            findings.add(bad_key(path("key"), &expression.key));
         }
         for (index, value) in values.iter().enumerate().filter(|(_, value)| !is_label_value(value)) {
-            report.add(bad_value(path("values").index(index), value));
+            findings.add(bad_value(path("values").index(index), value));
         }
         let fault = match expression.requirement().map(|requirement| requirement.values) {
             None => rule
                 .at(path("operator"), format!("{} is not an operator", quoted(operator)))
                 .remedy("Use In, NotIn, Exists or DoesNotExist.")
-                .suggest(report.near_miss(operator, OPERATORS)),
+                .suggest(findings.near_miss(operator, OPERATORS)),
             Some(Some([])) => rule
                 .at(path("values"), format!("{operator} needs at least one value"))
                 .remedy("List the values, or use Exists or DoesNotExist."),
@@ -55,6 +56,6 @@ pub(crate) fn check(
                 .remedy("Remove the values, or use In or NotIn."),
             Some(_) => continue,
         };
-        report.add(fault.offender(format!("{operator}{values:?}")));
+        findings.add(fault.offender(format!("{operator}{values:?}")));
     }
 }

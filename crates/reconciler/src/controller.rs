@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
-use gatewright_write::{Plan, Target};
+use gatewright_k8s::{ObjectRef, Plan};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::{Context, Writer};
 use queue::Queue;
-use round::{Memory, Receipt};
+use round::{Expectation, History};
 
 /// How many units of work may have writes in flight.
 const CONCURRENT_KEYS: usize = 32;
@@ -33,13 +33,13 @@ pub trait Controller: Send {
     fn plan(&mut self, key: &Self::Key) -> impl Future<Output = anyhow::Result<Plan>> + Send;
 
     /// The resource version under which the controller's cache holds an object.
-    fn cached_version(&self, target: &Target) -> Option<String>;
+    fn cached_version(&self, target: &ObjectRef) -> Option<String>;
 }
 
 /// A unit of work whose writes the cache has yet to show.
 struct Settling<K> {
     key: K,
-    receipts: Vec<Receipt>,
+    expectations: Vec<Expectation>,
     limit: Instant,
 }
 
@@ -47,36 +47,36 @@ struct Runner<C: Controller> {
     controller: C,
     writer: Writer,
     queue: Queue<C::Key>,
-    memories: BTreeMap<C::Key, Memory>,
-    rounds: JoinSet<(C::Key, Memory, Vec<Receipt>)>,
+    histories: BTreeMap<C::Key, History>,
+    rounds: JoinSet<(C::Key, History, Vec<Expectation>)>,
     settling: Vec<Settling<C::Key>>,
 }
 
 /// Runs a controller for as long as it is polled. It plans only while this replica leads.
 pub async fn run<C: Controller>(context: Context, controller: C) {
-    let fence = context.writer.fence.clone();
+    let leadership = context.writer.leadership.clone();
     let mut runner = Runner {
         controller,
         writer: context.writer,
         queue: Queue::default(),
-        memories: BTreeMap::new(),
+        histories: BTreeMap::new(),
         rounds: JoinSet::new(),
         settling: Vec::new(),
     };
     loop {
         runner.settle();
         let next_poll = (!runner.settling.is_empty()).then(|| Instant::now() + CACHE_POLL);
-        let alarm = [next_poll, runner.queue.ring_alarms()].into_iter().flatten().min();
+        let wake_at = [next_poll, runner.queue.add_due()].into_iter().flatten().min();
         let can_start = runner.queue.has_ready() && runner.rounds.len() < CONCURRENT_KEYS;
         tokio::select! {
             keys = runner.controller.changed() => keys.into_iter().for_each(|key| runner.queue.add(key)),
             Some(round) = runner.rounds.join_next() => match round {
-                Ok((key, memory, receipts)) => runner.finish(key, memory, receipts),
+                Ok((key, history, expectations)) => runner.finish(key, history, expectations),
                 Err(error) if error.is_panic() => std::panic::resume_unwind(error.into_panic()),
                 Err(_runtime_is_ending) => return,
             },
-            () = fence.leading(), if can_start => runner.start_next().await,
-            () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => {}
+            () = leadership.leading(), if can_start => runner.start_next().await,
+            () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
         }
     }
 }
@@ -86,51 +86,51 @@ impl<C: Controller> Runner<C> {
         // A long queue of plans without writes must not keep the Lease's task waiting.
         tokio::task::coop::consume_budget().await;
         let Some(key) = self.queue.take() else { return };
-        let mut memory = self.memories.remove(&key).unwrap_or_default();
+        let mut history = self.histories.remove(&key).unwrap_or_default();
         let labels = [("controller", C::NAME)];
         self.writer.metrics.plans.get_or_create(&labels).inc();
         match self.controller.plan(&key).await {
             Ok(plan) => {
                 let round =
-                    memory.select(plan, &self.writer, |target| self.controller.cached_version(target));
+                    history.select(plan, &self.writer, |target| self.controller.cached_version(target));
                 let writer = self.writer.clone();
                 self.rounds.spawn(async move {
-                    let receipts = round.run(&writer, C::NAME, &mut memory).await;
-                    (key, memory, receipts)
+                    let expectations = round.run(&writer, C::NAME, &mut history).await;
+                    (key, history, expectations)
                 });
             }
             Err(error) => {
                 tracing::warn!(controller = C::NAME, %key, error = format!("{error:#}"), "cannot plan");
                 self.writer.metrics.plan_errors.get_or_create(&labels).inc();
-                memory.plan_failed();
-                self.finish(key, memory, Vec::new());
+                history.plan_failed();
+                self.finish(key, history, Vec::new());
             }
         }
     }
 
-    fn finish(&mut self, key: C::Key, memory: Memory, receipts: Vec<Receipt>) {
-        if let Some(alarm) = memory.next_alarm() {
-            self.queue.set_alarm(key.clone(), alarm);
+    fn finish(&mut self, key: C::Key, history: History, expectations: Vec<Expectation>) {
+        if let Some(wake_at) = history.next_wake() {
+            self.queue.add_at(key.clone(), wake_at);
         }
-        if !memory.is_empty() {
-            self.memories.insert(key.clone(), memory);
+        if !history.is_empty() {
+            self.histories.insert(key.clone(), history);
         }
-        if receipts.is_empty() {
+        if expectations.is_empty() {
             self.queue.done(&key);
         } else {
-            self.settling.push(Settling { key, receipts, limit: Instant::now() + CACHE_LIMIT });
+            self.settling.push(Settling { key, expectations, limit: Instant::now() + CACHE_LIMIT });
         }
     }
 
     /// Queues again each unit of work whose writes have reached the cache.
     fn settle(&mut self) {
         let now = Instant::now();
-        self.settling.retain_mut(|Settling { key, receipts, limit }| {
-            let is_seen = |receipt: &mut Receipt| {
-                receipt.is_shown_by(self.controller.cached_version(&receipt.target).as_deref())
+        self.settling.retain_mut(|Settling { key, expectations, limit }| {
+            let is_seen = |expectation: &mut Expectation| {
+                expectation.is_shown_by(self.controller.cached_version(&expectation.target).as_deref())
             };
-            while receipts.pop_if(is_seen).is_some() {}
-            let waits = !receipts.is_empty() && now < *limit;
+            while expectations.pop_if(is_seen).is_some() {}
+            let waits = !expectations.is_empty() && now < *limit;
             if !waits {
                 self.queue.add(key.clone());
                 self.queue.done(key);

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use gatewright_write::{Decision, Resource, Severity, Write};
+use gatewright_k8s::{Event, EventType, Resource, Write};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -14,28 +14,28 @@ const EVENT: Resource = Resource::new("v1", "Event", "events");
 pub const REPEAT_EVERY: Duration = Duration::from_mins(30);
 
 #[derive(Clone, Copy)]
-pub enum Occasion {
+pub enum Recurrence {
     /// Something happened, and is news even if it has happened before.
     Once,
     /// Something still holds. Its event has the same name on every replica, so a restart adds none.
-    Standing,
+    Ongoing,
 }
 
 /// Reports a decision, and says whether its event is in place.
 pub async fn report(
     writer: &Writer,
     controller: &'static str,
-    decision: &Decision,
-    occasion: Occasion,
+    event: &Event,
+    recurrence: Recurrence,
 ) -> bool {
-    let Decision { subject: object, reason, message, .. } = decision;
+    let Event { subject: object, reason, message, .. } = event;
     let dry_run = writer.is_dry_run.then_some(true);
-    match decision.severity {
-        Severity::Normal => tracing::info!(controller, reason, %object, dry_run, "{message}"),
-        Severity::Warning => tracing::warn!(controller, reason, %object, dry_run, "{message}"),
+    match event.kind {
+        EventType::Normal => tracing::info!(controller, reason, %object, dry_run, "{message}"),
+        EventType::Warning => tracing::warn!(controller, reason, %object, dry_run, "{message}"),
     }
     writer.metrics.decisions.get_or_create(&[("controller", controller), ("reason", reason)]).inc();
-    match writer.send(&event(controller, decision, occasion, Timestamp::now()), None).await {
+    match writer.send(&creation(controller, event, recurrence, Timestamp::now()), None).await {
         Ok(_) | Err(Error::Conflict) => true,
         Err(error) => {
             tracing::warn!(controller, reason, %object, %error, "cannot record an event");
@@ -44,13 +44,13 @@ pub async fn report(
     }
 }
 
-fn event(controller: &str, decision: &Decision, occasion: Occasion, now: Timestamp) -> Write {
-    let period = match occasion {
-        Occasion::Once => now.as_nanosecond(),
-        Occasion::Standing => i128::from(now.as_second()) / i128::from(REPEAT_EVERY.as_secs()),
+fn creation(controller: &str, event: &Event, recurrence: Recurrence, now: Timestamp) -> Write {
+    let period = match recurrence {
+        Recurrence::Once => now.as_nanosecond(),
+        Recurrence::Ongoing => i128::from(now.as_second()) / i128::from(REPEAT_EVERY.as_secs()),
     };
-    let name = format!("gatewright-{:016x}", fingerprint(&(decision, period)));
-    let subject = &decision.subject;
+    let name = format!("gatewright-{:016x}", fingerprint(&(event, period)));
+    let subject = &event.subject;
     let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
     let (component, time) = (format!("gatewright-{controller}"), format!("{now:.0}"));
     let body = json!({
@@ -59,14 +59,14 @@ fn event(controller: &str, decision: &Decision, occasion: Occasion, now: Timesta
             "kind": subject.resource.kind,
             "namespace": subject.namespace,
             "name": subject.name,
-            "uid": decision.uid,
+            "uid": event.uid,
         },
-        "type": match decision.severity {
-            Severity::Normal => "Normal",
-            Severity::Warning => "Warning",
+        "type": match event.kind {
+            EventType::Normal => "Normal",
+            EventType::Warning => "Warning",
         },
-        "reason": decision.reason,
-        "message": decision.message,
+        "reason": event.reason,
+        "message": event.message,
         "source": {"component": component},
         "reportingComponent": component,
         "firstTimestamp": time,

@@ -9,16 +9,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_gpu::clique::plugin::Location;
-use gatewright_gpu::clique::{Finding, Reading};
-use gatewright_gpu::features::{Discovery, NODE_FEATURE, NodeFeature, Report};
+use gatewright_gpu::clique::{Membership, Reading};
+use gatewright_gpu::features::{Discovery, NODE_FEATURE, NodeFeature, PciList};
 use gatewright_gpu::plan::{self, Observed};
 use gatewright_gpu::prerequisites::{self, Missing, RULE, RULE_NAME, Rule, RuleState};
 use gatewright_gpu::resources::{DEVICE, Device, NODE_STATE, NodeState};
 use gatewright_gpu::{CliqueSource, Metadata, Node};
+use gatewright_k8s::{ObjectRef, Plan, Resource};
 use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Presence, Watch};
 use gatewright_runtime::{Source, custom_resource};
 use gatewright_settings::Settings;
-use gatewright_write::{Plan, Resource, Target};
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use serde::Deserialize;
@@ -110,7 +110,7 @@ impl<S> Optional<S> {
 struct Inventory {
     settings: Arc<Settings>,
     nodes: Followed<Objects<Node>>,
-    reports: Followed<Objects<Report>>,
+    pci_lists: Followed<Objects<PciList>>,
     devices: Followed<ByNode<Device>>,
     states: Followed<Objects<NodeState>>,
     rule: Optional<Objects<Rule>>,
@@ -131,11 +131,11 @@ impl Inventory {
             move |node: MetadataOnly| Some(Node::new(node.metadata, &managed)),
         );
         // A real NodeFeature can reach 100 kB.
-        let reports = Watch::start(
+        let pci_lists = Watch::start(
             client,
             "nodefeatures",
             source(NODE_FEATURE).page_size(100),
-            move |feature: NodeFeature| feature.into_report(&trusted),
+            move |feature: NodeFeature| feature.into_pci_list(&trusted),
         );
         let devices = ByNode::watch(client, "gpudevices", source(DEVICE), Device::node);
         let states = Watch::start(client, "gpunodestates", source(NODE_STATE), Some);
@@ -144,7 +144,7 @@ impl Inventory {
         Self {
             settings: Arc::clone(&context.settings),
             nodes: Followed::synced(&nodes).await,
-            reports: Followed::synced(&reports).await,
+            pci_lists: Followed::synced(&pci_lists).await,
             devices: Followed::synced(&devices).await,
             states: Followed::synced(&states).await,
             rule: Optional::new(rule),
@@ -162,14 +162,14 @@ impl Inventory {
 
     fn is_current(&self) -> bool {
         self.nodes.cache.is_current()
-            && self.reports.cache.is_current()
+            && self.pci_lists.cache.is_current()
             && self.devices.cache.is_current()
             && self.states.cache.is_current()
     }
 
     fn find_missing(&self) -> Vec<Missing> {
         let is_missing = |what: &Missing| match what {
-            Missing::Nfd => !self.reports.is_served(),
+            Missing::Nfd => !self.pci_lists.is_served(),
             Missing::Crds => !self.has_crds(),
         };
         Missing::ALL.into_iter().filter(is_missing).collect()
@@ -199,18 +199,18 @@ impl Inventory {
         let (clique, next_probe): (Reading, _) = match (settings.clique_source, &mut self.prober) {
             (CliqueSource::Label, _) => (node.labelled_clique.clone().into(), None),
             (CliqueSource::Exec, Some(prober)) => prober.read(name),
-            (CliqueSource::Exec, None) => (Finding::Unknown.into(), None),
-            (CliqueSource::None, _) => (Finding::NoClique.into(), None),
+            (CliqueSource::Exec, None) => (Membership::Unknown.into(), None),
+            (CliqueSource::None, _) => (Membership::NoClique.into(), None),
         };
         let (mut plan, summary) = if self.has_crds() {
-            let report_in = |namespace| self.reports.cache.get(&Key::namespaced(namespace, name));
-            let reports: Vec<Arc<Report>> =
-                settings.node_feature_namespaces.iter().filter_map(report_in).collect();
-            let found = Discovery::of(reports.iter().map(Arc::as_ref));
+            let list_in = |namespace| self.pci_lists.cache.get(&Key::namespaced(namespace, name));
+            let pci_lists: Vec<Arc<PciList>> =
+                settings.node_feature_namespaces.iter().filter_map(list_in).collect();
+            let found = Discovery::of(pci_lists.iter().map(Arc::as_ref));
             let (devices, state) = (self.devices.cache.read().on(name), self.states.cache.named(name));
             let observed = Observed {
                 node: &node,
-                discovery: if self.reports.is_served() { found } else { Discovery::NfdMissing },
+                discovery: if self.pci_lists.is_served() { found } else { Discovery::NfdMissing },
                 devices: &devices.iter().map(Arc::as_ref).collect::<Vec<_>>(),
                 state: state.as_deref(),
                 clique: &clique,
@@ -252,7 +252,7 @@ impl Controller for Inventory {
         };
         let news = tokio::select! {
             keys = self.nodes.changes.next() => News::named(keys),
-            keys = self.reports.changes.next() => News::named(keys),
+            keys = self.pci_lists.changes.next() => News::named(keys),
             keys = self.states.changes.next() => News::named(keys),
             _ = self.devices.changes.next() => News::Nodes(self.devices.cache.read().take_touched()),
             () = self.rule.changed() => News::Rule,
@@ -280,7 +280,7 @@ impl Controller for Inventory {
         }))
     }
 
-    fn cached_version(&self, Target { resource, name, .. }: &Target) -> Option<String> {
+    fn cached_version(&self, ObjectRef { resource, name, .. }: &ObjectRef) -> Option<String> {
         let version = |metadata: &Metadata| Some(metadata.resource_version.clone());
         match *resource {
             Resource::NODE => version(&self.nodes.cache.named(name)?.metadata),

@@ -26,13 +26,13 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(3);
 
 /// Says whether this replica may write.
 #[derive(Clone)]
-pub enum Fence {
+pub enum Leadership {
     Open,
     /// The end of the current term. It passes by itself, even if the elector is stuck.
     Until(watch::Receiver<Instant>),
 }
 
-impl Fence {
+impl Leadership {
     pub fn is_leading(&self) -> bool {
         match self {
             Self::Open => true,
@@ -62,19 +62,19 @@ impl Fence {
 }
 
 /// Logs each change of leadership and shows it as a gauge.
-pub async fn report(fence: Fence, leader: Gauge) {
+pub async fn report(leadership: Leadership, leader: Gauge) {
     loop {
-        fence.leading().await;
+        leadership.leading().await;
         leader.set(1);
         tracing::info!("leading");
-        fence.lost().await;
+        leadership.lost().await;
         leader.set(0);
         tracing::warn!("lost the Lease: no writes until it is won again");
     }
 }
 
 /// Another replica's hold on the Lease.
-struct Rival {
+struct OtherHolder {
     version: Option<String>,
     expires: Instant,
 }
@@ -85,7 +85,7 @@ pub struct Elector {
     term_end: watch::Sender<Instant>,
     /// As this replica last wrote it, which saves a read for each renewal.
     held: Option<Lease>,
-    rival: Option<Rival>,
+    other_holder: Option<OtherHolder>,
 }
 
 impl Elector {
@@ -97,12 +97,12 @@ impl Elector {
             identity: format!("{host}_{:016x}", RandomState::new().hash_one(std::process::id())),
             term_end: watch::Sender::new(Instant::now()),
             held: None,
-            rival: None,
+            other_holder: None,
         }
     }
 
-    pub fn fence(&self) -> Fence {
-        Fence::Until(self.term_end.subscribe())
+    pub fn leadership(&self) -> Leadership {
+        Leadership::Until(self.term_end.subscribe())
     }
 
     /// Wins the Lease and keeps it, for as long as it is polled.
@@ -142,7 +142,7 @@ impl Elector {
             within(REQUEST_LIMIT, self.leases.create(&params, &lease)).await?
         };
         self.held = Some(written);
-        self.rival = None;
+        self.other_holder = None;
         self.term_end.send_replace(sent + TERM);
         Ok(())
     }
@@ -153,14 +153,15 @@ impl Elector {
         if let Some(lease) = lease {
             let version = &lease.metadata.resource_version;
             if holder(lease).is_none_or(|holder| holder == self.identity) {
-                self.rival = None;
-            } else if self.rival.as_ref().is_none_or(|rival| rival.version != *version) {
+                self.other_holder = None;
+            } else if self.other_holder.as_ref().is_none_or(|other_holder| other_holder.version != *version) {
                 let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
                 let duration = Duration::from_secs(seconds.unwrap_or(LEASE_SECONDS).unsigned_abs().into());
-                self.rival = Some(Rival { version: version.clone(), expires: Instant::now() + duration });
+                self.other_holder =
+                    Some(OtherHolder { version: version.clone(), expires: Instant::now() + duration });
             }
         }
-        self.rival.as_ref().is_some_and(|rival| Instant::now() < rival.expires)
+        self.other_holder.as_ref().is_some_and(|other_holder| Instant::now() < other_holder.expires)
     }
 
     fn renewed(&self, mut spec: LeaseSpec) -> LeaseSpec {

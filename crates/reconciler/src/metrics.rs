@@ -18,7 +18,7 @@ pub struct Metrics {
 
 impl Metrics {
     pub fn register(&self, registry: &mut Registry) {
-        registry.register("gatewright_writes", "Writes, but for events and the Lease", self.writes.clone());
+        registry.register("gatewright_k8ss", "Writes, but for events and the Lease", self.writes.clone());
         registry.register("gatewright_decisions", "Decisions that were reported", self.decisions.clone());
         registry.register("gatewright_plans", "Plans that were made", self.plans.clone());
         registry.register("gatewright_plan_errors", "Plans that could not be made", self.plan_errors.clone());

@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gatewright_api::Kind;
-use gatewright_migration::{Cluster, Migration, Options, forecast, plan};
-use gatewright_write::{Plan, Step, Target, Write};
+use gatewright_k8s::{ObjectRef, Plan, Step, Write};
+use gatewright_migration::{Migration, Options, Snapshot, plan, simulate};
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tokio::time::{Instant, sleep_until};
@@ -49,7 +49,7 @@ pub fn start(context: Context, registry: &mut Registry) -> impl Future<Output = 
 }
 
 impl Migrator {
-    fn options(&self, cluster: &Cluster) -> Options<'_> {
+    fn options(&self, cluster: &Snapshot) -> Options<'_> {
         Options {
             now: Timestamp::now(),
             cleanup_delay: self.context.settings.migration.legacy_cleanup_delay.to_std(),
@@ -60,7 +60,7 @@ impl Migrator {
     }
 
     /// Plans on what is live now, as far as the writes need it.
-    async fn confirm(&self, mut cluster: Cluster, decides: bool) -> anyhow::Result<Migration> {
+    async fn confirm(&self, mut cluster: Snapshot, decides: bool) -> anyhow::Result<Migration> {
         let client = &self.context.client;
         live::read_objects(client, &self.context.settings.operator, &mut cluster).await?;
         if !decides {
@@ -75,10 +75,10 @@ impl Migrator {
 
     /// A dry run changes nothing, so it would never get past the first pass. One step per object
     /// has each write logged once.
-    fn rehearse(&self, cluster: Cluster) -> Vec<Step> {
-        let mut writes = BTreeMap::<Target, Vec<Write>>::new();
+    fn dry_run_steps(&self, cluster: Snapshot) -> Vec<Step> {
+        let mut writes = BTreeMap::<ObjectRef, Vec<Write>>::new();
         let options = self.options(&cluster);
-        forecast(cluster, options, |step| {
+        simulate(cluster, options, |step| {
             for write in step.writes {
                 writes.entry(write.target.clone()).or_default().push(write);
             }
@@ -110,7 +110,7 @@ impl Controller for Migrator {
         self.gauges.set(cluster.mode(), &migration);
         let is_idle = migration.plan.steps.is_empty();
         if self.context.writer.is_dry_run {
-            migration.plan.steps = self.rehearse(cluster);
+            migration.plan.steps = self.dry_run_steps(cluster);
         } else if !is_idle {
             let decides = decides_on_nodes(&migration);
             drop(migration);
@@ -120,7 +120,7 @@ impl Controller for Migrator {
         Ok(migration.plan)
     }
 
-    fn cached_version(&self, target: &Target) -> Option<String> {
+    fn cached_version(&self, target: &ObjectRef) -> Option<String> {
         self.caches.version(target)
     }
 }

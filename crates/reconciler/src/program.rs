@@ -12,7 +12,7 @@ use futures::future::BoxFuture;
 use gatewright_api::GoDuration;
 use gatewright_gpu::CliqueSource;
 use gatewright_gpu::clique::plugin::Location;
-use gatewright_policy::printable;
+use gatewright_k8s::printable;
 use gatewright_runtime::admin::{Admin, Readiness};
 use gatewright_runtime::client::{ClusterArgs, describe};
 use gatewright_runtime::{logs, shutdown};
@@ -124,7 +124,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let namespace = client.default_namespace().to_owned();
     let mut elector = (!args.dry_run).then(|| Elector::new(client.clone(), &namespace));
     let writer = match &elector {
-        Some(elector) => Writer::fenced(client.clone(), elector.fence()),
+        Some(elector) => Writer::fenced(client.clone(), elector.leadership()),
         None => Writer::dry_run(client.clone()),
     };
     let context = Context { client, settings, namespace, writer: writer.clone() };
@@ -142,14 +142,14 @@ async fn run(args: &Args) -> anyhow::Result<()> {
 
     let mut tasks = JoinSet::new();
     for controller in controllers {
-        let fence = writer.fence.clone();
+        let leadership = writer.leadership.clone();
         tasks.spawn(async move {
-            fence.leading().await;
+            leadership.leading().await;
             controller.await;
         });
     }
     if elector.is_some() {
-        tasks.spawn(lease::report(writer.fence.clone(), leader));
+        tasks.spawn(lease::report(writer.leadership.clone(), leader));
     }
     let campaign = async {
         match &mut elector {

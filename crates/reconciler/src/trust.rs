@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
+use gatewright_k8s::{ObjectRef, Plan, Resource};
 use gatewright_runtime::Source;
 use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Watch};
 use gatewright_trust::names::{INJECTED, LABEL};
@@ -13,7 +14,6 @@ use gatewright_trust::plan::{
     self, ArchiveEntry, Claim, Copies, Library, Need, plan_archive, plan_namespace,
 };
 use gatewright_trust::{Bundle, Fingerprint, LIVE_PODS};
-use gatewright_write::{Plan, Resource, Target};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use prometheus_client::registry::Registry;
 
@@ -42,7 +42,7 @@ pub fn start(
             Claim::read(json, &name).map_err(serde::de::Error::custom)
         });
         let (pods, copies, archive) = tokio::join!(pods.synced(), copies.synced(), archive.synced());
-        let mut keeper = Keeper {
+        let mut trust = TrustController {
             context: context.clone(),
             changes: [pods.changes(), copies.changes(), archive.changes()],
             pods,
@@ -51,8 +51,8 @@ pub fn start(
             library,
             bundles_planned: None,
         };
-        keeper.absorb_archive();
-        controller::run(context, keeper).await;
+        trust.absorb_archive();
+        controller::run(context, trust).await;
     }
 }
 
@@ -71,7 +71,7 @@ impl fmt::Display for Work {
     }
 }
 
-struct Keeper {
+struct TrustController {
     context: Context,
     pods: Cache<PinnedPods>,
     copies: Cache<Objects<Copies>>,
@@ -83,7 +83,7 @@ struct Keeper {
     bundles_planned: Option<usize>,
 }
 
-impl Controller for Keeper {
+impl Controller for TrustController {
     type Key = Work;
     const NAME: &'static str = "trust";
 
@@ -113,14 +113,14 @@ impl Controller for Keeper {
         }
     }
 
-    fn cached_version(&self, target: &Target) -> Option<String> {
+    fn cached_version(&self, target: &ObjectRef) -> Option<String> {
         let key = Key::namespaced(&target.namespace, &target.name);
         let copy = self.copies.get(&key).map(|copies| copies.version.clone());
         copy.or_else(|| self.archive.get(&key).map(|entry| entry.version.clone()))
     }
 }
 
-impl Keeper {
+impl TrustController {
     fn absorb_archive(&mut self) {
         for bundle in self.archive.read().values().filter_map(|entry| entry.bundle.as_ref()) {
             self.library.add(bundle);
@@ -153,7 +153,7 @@ impl Keeper {
         Ok(Plan { revisit, ..plan_namespace(&target, &needs, copies.as_deref(), &self.library) })
     }
 
-    async fn live_claims(&self, target: &Target) -> anyhow::Result<BTreeSet<Claim>> {
+    async fn live_claims(&self, target: &ObjectRef) -> anyhow::Result<BTreeSet<Claim>> {
         let mut claims = BTreeSet::new();
         let pods = Source::of::<Pod>().namespace(&target.namespace).fields(LIVE_PODS);
         pods.for_each(&self.context.client, |json| {
@@ -166,7 +166,7 @@ impl Keeper {
     /// Takes a pinned bundle that the archive has lost, as after a reinstall, from a namespace's intact copy.
     async fn adopt(
         &mut self,
-        target: &Target,
+        target: &ObjectRef,
         copies: &Copies,
         needs: &BTreeMap<Fingerprint, Need>,
     ) -> anyhow::Result<()> {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use gatewright_k8s::{Action, ObjectRef, PatchKind, Step, Write};
 use gatewright_runtime::client::{describe, within};
-use gatewright_write::{Action, PatchKind, Step, Target, Write};
 use http::{Method, Request, header};
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::lease::Fence;
+use crate::lease::Leadership;
 use crate::metrics::Metrics;
 
 /// Shared by all controllers.
@@ -66,7 +66,7 @@ struct ReplyMetadata {
 #[derive(Clone)]
 pub struct Writer {
     client: kube::Client,
-    pub(crate) fence: Fence,
+    pub(crate) leadership: Leadership,
     pub(crate) is_dry_run: bool,
     pub(crate) metrics: Arc<Metrics>,
     slots: Arc<Semaphore>,
@@ -74,10 +74,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn fenced(client: kube::Client, fence: Fence) -> Self {
+    pub(crate) fn fenced(client: kube::Client, leadership: Leadership) -> Self {
         Self {
             client,
-            fence,
+            leadership,
             is_dry_run: false,
             metrics: Arc::default(),
             slots: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
@@ -87,7 +87,7 @@ impl Writer {
 
     /// A writer that needs no Lease, for a caller that is known to be alone.
     pub fn unfenced(client: kube::Client) -> Self {
-        Self::fenced(client, Fence::Open)
+        Self::fenced(client, Leadership::Open)
     }
 
     pub(crate) fn dry_run(client: kube::Client) -> Self {
@@ -153,7 +153,7 @@ impl Writer {
         let request = request(write, newer).map_err(|error| Error::Unavailable(error.to_string()))?;
         let reply = tokio::select! {
             biased;
-            () = self.fence.lost() => return Err(Error::NotLeading),
+            () = self.leadership.lost() => return Err(Error::NotLeading),
             reply = within(WRITE_LIMIT, self.client.request::<Reply>(request)) => reply,
         };
         let deleted = Applied::Done { version: None, uid: None };
@@ -198,12 +198,12 @@ fn request(write: &Write, newer: Option<&str>) -> http::Result<Request<Vec<u8>>>
     };
     Request::builder()
         .method(method)
-        .uri(format!("{path}?fieldManager={}", gatewright_write::FIELD_MANAGER))
+        .uri(format!("{path}?fieldManager={}", gatewright_k8s::FIELD_MANAGER))
         .header(header::CONTENT_TYPE, content_type)
         .body(write.request_body(newer).to_string().into_bytes())
 }
 
-fn collection_path(Target { resource, namespace, .. }: &Target) -> String {
+fn collection_path(ObjectRef { resource, namespace, .. }: &ObjectRef) -> String {
     let root = if resource.group_and_version().0.is_empty() { "api" } else { "apis" };
     let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
     format!("/{root}/{}{scope}/{}", resource.api_version, resource.plural)

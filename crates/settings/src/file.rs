@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use gatewright_policy::{near_miss, printable, quoted};
+use gatewright_k8s::{near_miss, printable, quoted};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;

@@ -4,7 +4,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use gatewright_api::{GoDuration, names};
+use gatewright_api::GoDuration;
+use gatewright_k8s::names;
 use serde::{Deserialize, Deserializer};
 
 use crate::file::{Fault, require};

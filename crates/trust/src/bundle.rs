@@ -8,7 +8,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use gatewright_policy::quoted;
+use gatewright_k8s::quoted;
 
 use crate::Fingerprint;
 

@@ -4,8 +4,9 @@ mod conflicts;
 mod edits;
 mod installer;
 
+use gatewright_k8s::{PatchText, Path, quoted};
+use gatewright_policy::Finding;
 use gatewright_policy::codes::trust as codes;
-use gatewright_policy::{Finding, PatchText, Path, quoted};
 use serde_json::{Value, json};
 
 use self::edits::{Mark, Printed, append, print};

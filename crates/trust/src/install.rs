@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use gatewright_policy::quoted;
+use gatewright_k8s::quoted;
 
 use crate::names::{BUNDLE_DIR, BUNDLE_FILE, MERGED_DIR, MERGED_FILE, SYSTEM_ROOTS};
 use crate::{Bundle, Fingerprint, ReadError};

@@ -1,7 +1,8 @@
 //! What a pod's spec says about its trust. Labels and annotations can be edited, so they do not count.
 
-use gatewright_policy::json::JsonError;
-use gatewright_policy::{Finding, Path, codes};
+use gatewright_k8s::Path;
+use gatewright_k8s::json::JsonError;
+use gatewright_policy::{Finding, codes};
 
 use crate::Fingerprint;
 use crate::names::{BUNDLE_DIR, BUNDLE_VOLUME, CERT_PATH_VARIABLE, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND};

@@ -8,8 +8,7 @@ mod demand;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_policy::listed;
-use gatewright_write::{Decision, Plan, Precondition, Step, Target, Write};
+use gatewright_k8s::{Event, ObjectRef, Plan, Precondition, Step, Write, listed};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -120,7 +119,7 @@ impl Copies {
 /// Brings one namespace's ConfigMap in line with its pods. Keys that are not named after a fingerprint,
 /// NVCA's among them, are never touched, and the ConfigMap is never deleted.
 pub fn plan_namespace(
-    target: &Target,
+    target: &ObjectRef,
     needs: &BTreeMap<Fingerprint, Need>,
     copies: Option<&Copies>,
     library: &Library,
@@ -151,7 +150,7 @@ pub fn plan_namespace(
              Recreate the pods that `gatewright trust status` marks as stale, or configure that bundle again",
             listed(lost, MOST_NAMED)
         );
-        plan.standing.push(Decision::warning(target.clone(), uid, "TrustBundleLost", message));
+        plan.ongoing.push(Event::warning(target.clone(), uid, "TrustBundleLost", message));
     }
     if !data.is_empty() {
         let write = upsert(target.clone(), copies.map(|copies| &*copies.version), json!({"data": data}));
@@ -160,22 +159,17 @@ pub fn plan_namespace(
             (repaired, "TrustBundleRepaired", "Restored, since it was edited"),
             (retired, "TrustBundleRetired", "Removed, since no pod pins it"),
         ];
-        let decisions =
+        let events =
             changes.into_iter().filter(|(bundles, ..)| !bundles.is_empty()).map(|(bundles, reason, what)| {
-                Decision::normal(
-                    target.clone(),
-                    uid,
-                    reason,
-                    format!("{what}: {}", listed(bundles, MOST_NAMED)),
-                )
+                Event::normal(target.clone(), uid, reason, format!("{what}: {}", listed(bundles, MOST_NAMED)))
             });
-        plan.push(Step { writes: vec![write], decisions: decisions.collect() });
+        plan.push(Step { writes: vec![write], events: events.collect() });
     }
     plan
 }
 
 /// `version` is that of the object, if it exists.
-fn upsert(target: Target, version: Option<&str>, body: Value) -> Write {
+fn upsert(target: ObjectRef, version: Option<&str>, body: Value) -> Write {
     match version {
         Some(version) => Write::patch(target, Precondition::Version(version.to_owned()), body),
         None => Write::create(target, body),

@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use gatewright_api::names::is_dns_subdomain;
-use gatewright_policy::quoted;
+use gatewright_k8s::names::is_dns_subdomain;
+use gatewright_k8s::quoted;
 use serde::Deserialize;
 
 use crate::names::{BUNDLE_DIR, BUNDLE_VOLUME, MERGED_DIR};

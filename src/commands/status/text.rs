@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::{Result, Write};
 
+use gatewright_k8s::{counted, listed, printable};
 use gatewright_migration::State;
-use gatewright_policy::{counted, listed, printable};
 
 use super::Status;
 

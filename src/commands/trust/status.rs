@@ -3,7 +3,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use gatewright_policy::{counted, listed, printable};
+use gatewright_k8s::{counted, listed, printable};
 use gatewright_runtime::Source;
 use gatewright_runtime::client::ClusterArgs;
 use gatewright_settings::Settings;
@@ -40,7 +40,7 @@ enum Output {
 }
 
 #[derive(Serialize)]
-struct Report {
+struct TrustStatus {
     configured: Option<String>,
     groups: Vec<Group>,
 }
@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             Some(bundle) => Some(bundle.fingerprint().clone()),
             None => recorded(&client, args.namespace.as_deref()).await?,
         };
-        anyhow::Ok(Report::new(configured.as_ref(), workers(&client).await?))
+        anyhow::Ok(TrustStatus::new(configured.as_ref(), workers(&client).await?))
     })??;
     let mut out = io::BufWriter::new(io::stdout().lock());
     match args.output {
@@ -120,7 +120,7 @@ async fn workers(client: &kube::Client) -> anyhow::Result<Vec<Worker>> {
     read.into_iter().collect::<Result<_, _>>().context("cannot read a pod")
 }
 
-impl Report {
+impl TrustStatus {
     fn new(configured: Option<&Fingerprint>, workers: Vec<Worker>) -> Self {
         let mut groups: BTreeMap<_, Vec<Member>> = BTreeMap::new();
         for Worker { namespace, name, terminating, opted_out, pin } in workers {

@@ -108,7 +108,7 @@ fn a_policy_is_defaulted_found_at_once_and_protected() {
         assert_denied(&misspelt, 403, "policy-not-found spec.deploymentPolicy");
         assert!(misspelt.message().contains(&format!("Did you mean {name:?}?")), "{}", misspelt.message());
         for elsewhere in [name.as_str(), "../nodes/a"] {
-            let across = SITE.cluster.create(&named(user.twin(), "across", &paced_by(elsewhere)));
+            let across = SITE.cluster.create(&named(user.counterpart(), "across", &paced_by(elsewhere)));
             assert_denied(&across, 403, "policy-not-found spec.deploymentPolicy");
         }
 

@@ -11,7 +11,7 @@ use gatewright_testkit::chart::{self, NAMESPACE, RECONCILER, WEBHOOK};
 use gatewright_testkit::{Process, Resource, eventually, fixture, gatewright, read_yaml};
 use serde_json::{Value, json};
 
-use self::patient::{Patient, cluster, endpoints, expect};
+use self::patient::{Examined, cluster, endpoints, expect};
 use super::{MUTATING, VALIDATING, admission, all_features, items, roots, words};
 
 const REAPPLY: &str = "helm upgrade";
@@ -31,7 +31,7 @@ fn crds() -> Resource {
 
 #[test]
 fn a_healthy_installation_passes_every_check_and_is_left_unchanged() {
-    let _patient = Patient::admit();
+    let _patient = Examined::admit();
     let writes = || {
         cluster().writes_by(cluster()).iter().filter(|write| write.resource != "subjectaccessreviews").count()
     };
@@ -46,7 +46,7 @@ fn a_healthy_installation_passes_every_check_and_is_left_unchanged() {
 
 #[test]
 fn alerts_and_dashboard_use_only_metrics_that_are_exported() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     // A family has no series until there is something to count.
     for object in read_yaml(fixture("inventory/h100-8x.yaml")) {
         patient.put(&object);
@@ -79,7 +79,7 @@ fn no_cluster_is_an_error() {
 
 #[test]
 fn a_check_that_the_user_may_not_run_is_not_passed() {
-    let _patient = Patient::admit();
+    let _patient = Examined::admit();
     // The reconciler may read Deployments and ConfigMaps, but no Secret.
     let finished = cluster().service_account(NAMESPACE, RECONCILER).gatewright(&["doctor"]).run();
     assert_eq!(finished.code, Some(2), "{finished:?}");
@@ -89,7 +89,7 @@ fn a_check_that_the_user_may_not_run_is_not_passed() {
 
 #[test]
 fn configurations_without_a_deployment() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.delete(&ours("apps/v1", "Deployment"), WEBHOOK);
     expect("installation", "fault", "no Gatewright webhook Deployment", "Install the chart");
     let escape =
@@ -99,7 +99,7 @@ fn configurations_without_a_deployment() {
 
 #[test]
 fn a_look_alike_deployment_in_another_namespace() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     let mut copy = chart::object(&chart::render(&json!({})), "Deployment", WEBHOOK).clone();
     copy["metadata"]["namespace"] = "default".into();
     patient.put(&copy);
@@ -109,14 +109,14 @@ fn a_look_alike_deployment_in_another_namespace() {
 
 #[test]
 fn settings_that_would_stop_the_next_pod() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.set(&ours("v1", "ConfigMap"), RECONCILER, "/data/settings.yaml", "migration: {enabeld: true}");
     expect("installation", "fault", "migration.enabeld: no such setting", "Correct the value");
 }
 
 #[test]
 fn warn_mode() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     let config_maps = ours("v1", "ConfigMap");
     let settings =
         config_maps.get(WEBHOOK)["data"]["settings.yaml"].as_str().unwrap().replace("enforce", "warn");
@@ -127,7 +127,7 @@ fn warn_mode() {
 
 #[test]
 fn deleted_configurations() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.delete(&validating(), WEBHOOK);
     expect("configurations", "fault", "of nodewrights to /validate-nodewright", REAPPLY);
     expect("dry-run", "fault", "was admitted unchecked", "not registered");
@@ -161,7 +161,7 @@ fn edited_entries() {
         (MUTATING, "2/namespaceSelector", json!({}), "fault", "gates pods in gatewright-system", "Exempt"),
         (MUTATING, "3/failurePolicy", json!("Fail"), "warning", "for the sake of a hint", "Ignore"),
     ] {
-        let mut patient = Patient::admit();
+        let mut patient = Examined::admit();
         patient.set(&admission(cluster(), kind), WEBHOOK, &format!("/webhooks/{pointer}"), value);
         expect("configurations", status, symptom, remedy);
     }
@@ -169,7 +169,7 @@ fn edited_entries() {
 
 #[test]
 fn a_ca_bundle_that_is_empty_or_wrong() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.programs.webhook = None;
     let bundle = "/webhooks/1/clientConfig/caBundle";
     patient.set(&validating(), WEBHOOK, bundle, "");
@@ -185,7 +185,7 @@ fn a_ca_bundle_that_is_empty_or_wrong() {
 
 #[test]
 fn a_certificate_that_is_missing_misnamed_expired_or_expiring() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.programs.webhook = None;
     let (secrets, host) = (ours("v1", "Secret"), "gatewright.gatewright-system.svc");
     for (name, days_left, status, symptom) in [
@@ -210,7 +210,7 @@ fn a_certificate_that_is_missing_misnamed_expired_or_expiring() {
 
 #[test]
 fn a_missing_service_or_port() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.set(&validating(), WEBHOOK, "/webhooks/0/clientConfig/service/port", 8443);
     expect("endpoints", "fault", "call port 8443", REAPPLY);
     patient.delete(&ours("v1", "Service"), WEBHOOK);
@@ -219,7 +219,7 @@ fn a_missing_service_or_port() {
 
 #[test]
 fn replicas_that_one_failure_would_take_out() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-b", false)]));
     expect("endpoints", "warning", "only one replica is ready", "webhook.replicas");
     patient.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-a", true)]));
@@ -228,7 +228,7 @@ fn replicas_that_one_failure_would_take_out() {
 
 #[test]
 fn no_ready_replica_and_why() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.programs.webhook = None;
     patient.put(&endpoints(WEBHOOK, &[("node-a", false)]));
     expect("dry-run", "fault", "failed calling webhook", "No replica answers");
@@ -260,7 +260,7 @@ fn no_ready_replica_and_why() {
 
 #[test]
 fn a_reconciler_that_does_not_write() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     assert!(patient.programs.reconciler.take().unwrap().terminate().success());
     expect("reconciler", "fault", "no replica holds the Lease", "describe replicaset");
     let deployments = ours("apps/v1", "Deployment");
@@ -272,7 +272,7 @@ fn a_reconciler_that_does_not_write() {
 
 #[test]
 fn missing_crds() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.delete(&crds(), &Kind::Policy.crd_name());
     expect("crds", "fault", "deploymentpolicies.nodewright.nvidia.com is missing", "NVIDIA's");
     patient.delete(&crds(), &Kind::NodeWright.crd_name());
@@ -309,7 +309,7 @@ fn granted(role: &Value) -> Vec<String> {
 
 #[test]
 fn without_bindings_the_missing_rights_are_exactly_the_charts() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     let rendered = chart::render(&all_features());
     for binding in rendered.iter().filter(|object| object["roleRef"].is_object()) {
         patient.delete(&cluster().resource_of(binding), binding["metadata"]["name"].as_str().unwrap());
@@ -342,7 +342,7 @@ fn second_webhook(group: &str) -> Value {
 
 #[test]
 fn a_second_webhook_on_the_same_resources() {
-    let mut patient = Patient::admit();
+    let mut patient = Examined::admit();
     patient.put(&second_webhook("*"));
     let report = cluster().gatewright(&["doctor"]).run().ok();
     assert!(

@@ -256,7 +256,7 @@ fn any_release_name_gives_legal_names_and_string_labels() {
             if object["kind"] == "Service" {
                 let name = metadata["name"].as_str().unwrap();
                 assert!(
-                    gatewright_api::names::is_dns_label(name) && name.starts_with(char::is_alphabetic),
+                    gatewright_k8s::names::is_dns_label(name) && name.starts_with(char::is_alphabetic),
                     "{name}"
                 );
             }

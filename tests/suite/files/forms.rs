@@ -1,6 +1,6 @@
 //! The same objects, saved in other ordinary ways.
 
-use gatewright_offline::{Input, to_yaml};
+use gatewright_manifest::{Input, to_yaml};
 use serde_json::{Value, json};
 
 use super::{check, manifest};

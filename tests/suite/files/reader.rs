@@ -1,6 +1,6 @@
 //! The manifest reader against the real kubectl.
 
-use gatewright_offline::{Input, to_yaml};
+use gatewright_manifest::{Input, to_yaml};
 use gatewright_testkit::{Program, in_parallel, tool};
 use serde_json::Value;
 

@@ -24,10 +24,13 @@ fn assert_node_was_copied(before: &Value, after: &Value) {
     }
     let conditions = after["status"]["conditions"].as_array().unwrap();
     for condition in before["status"]["conditions"].as_array().unwrap() {
-        let mut twin = condition.clone();
-        twin["type"] =
-            twin["type"].as_str().unwrap().replace(Group::Legacy.prefix(), Group::Current.prefix()).into();
-        assert!(conditions.contains(condition) && conditions.contains(&twin), "{condition}");
+        let mut counterpart = condition.clone();
+        counterpart["type"] = counterpart["type"]
+            .as_str()
+            .unwrap()
+            .replace(Group::Legacy.prefix(), Group::Current.prefix())
+            .into();
+        assert!(conditions.contains(condition) && conditions.contains(&counterpart), "{condition}");
     }
 }
 
@@ -68,7 +71,7 @@ fn a_settled_cluster_is_migrated_and_a_second_pass_writes_nothing() {
     scene.forget_events();
     let reconciler = scene.reconcile();
     assert!(scene.told("gpu-03", "LegacyTaint").contains("never lifts it"));
-    assert_eq!(reconciler.metric("gatewright_writes_total").unwrap_or_default().to_string(), "0");
+    assert_eq!(reconciler.metric("gatewright_k8ss_total").unwrap_or_default().to_string(), "0");
     assert_eq!(scene.versions(), versions);
 }
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use gatewright_k8s::{Plan, Resource};
 use gatewright_trust::plan::{
     ArchiveEntry, Claim, Copies, Demand, Library, Need, plan_archive, plan_namespace,
 };
-use gatewright_write::{Plan, Resource};
 use serde_json::{Value, json};
 
 use super::{PIN_A, PIN_B, ROOT_A, ROOT_B, bundle, inject, injector, key, nvca_pod, plain_pod};
@@ -36,8 +36,8 @@ fn settle(pins: &[(&str, Need)], mut stored: Value, library: &Library) -> (Value
 fn reasons(plan: &Plan) -> Vec<&'static str> {
     plan.steps
         .iter()
-        .flat_map(|step| &step.decisions)
-        .chain(&plan.standing)
+        .flat_map(|step| &step.events)
+        .chain(&plan.ongoing)
         .map(|decision| decision.reason)
         .collect()
 }

@@ -1,7 +1,7 @@
 //! Where to run `nvidia-smi`: the node's pod of the device plugin's DaemonSet.
 
 use gatewright_api::Selector;
-use gatewright_policy::quoted;
+use gatewright_k8s::quoted;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 
-use super::{Finding, Reading, is_zero, parse};
+use super::{Membership, Reading, is_zero, parse};
 
 /// The keys directly under one GPU's `Fabric` heading.
 #[derive(Default)]
@@ -66,21 +66,21 @@ pub fn read(output: &str) -> Reading {
             "The GPUs are in different NVLink cliques, so the node has none: {}",
             listed(&cliques, 4)
         );
-        return Reading { finding: Finding::NoClique, warning: Some(("GPUCliqueConflict", message)) };
+        return Reading { membership: Membership::NoClique, warning: Some(("GPUCliqueConflict", message)) };
     }
     match cliques.pop_first() {
         Some(clique) => {
             let (some, all) = (attached.len(), gpus.len());
             let message = format!("Only {some} of {all} GPUs are attached to the NVLink clique {clique}");
             Reading {
-                finding: Finding::Member(clique),
+                membership: Membership::Member(clique),
                 warning: (some < all).then_some(("GPUCliquePartial", message)),
             }
         }
         None if gpus.iter().any(|gpu| gpu.state == "In Progress") => {
             Reading::unavailable("the fabric's state is In Progress; check that Fabric Manager runs")
         }
-        None => Finding::NoClique.into(),
+        None => Membership::NoClique.into(),
     }
 }
 
@@ -98,22 +98,22 @@ mod tests {
              Health\r\n      Status : Degraded\r\n  Other\r\n    State : In Progress\r\n",
             UUID.to_uppercase()
         );
-        assert_eq!(read(&output), Finding::Member(format!("{UUID}.0")).into());
+        assert_eq!(read(&output), Membership::Member(format!("{UUID}.0")).into());
     }
 
     #[test]
     fn a_driver_without_the_section_has_no_clique() {
-        assert_eq!(read("GPU 00000000:01:00.0\n    Product Name : Tesla T4\n"), Finding::NoClique.into());
+        assert_eq!(read("GPU 00000000:01:00.0\n    Product Name : Tesla T4\n"), Membership::NoClique.into());
     }
 
     #[test]
     fn a_clique_id_must_fit_32_bits() {
-        let finding = |id: &str| {
+        let membership = |id: &str| {
             let keys =
                 format!("  State : Completed\n  Status : Success\n  CliqueId : {id}\n  ClusterUUID : {UUID}");
-            read(&format!("GPU 0\n Fabric\n{keys}")).finding
+            read(&format!("GPU 0\n Fabric\n{keys}")).membership
         };
-        assert_eq!(finding("4294967295"), Finding::Member(format!("{UUID}.4294967295")));
-        assert_eq!([finding("4294967296"), finding("-1")], [Finding::Unknown, Finding::Unknown]);
+        assert_eq!(membership("4294967295"), Membership::Member(format!("{UUID}.4294967295")));
+        assert_eq!([membership("4294967296"), membership("-1")], [Membership::Unknown, Membership::Unknown]);
     }
 }

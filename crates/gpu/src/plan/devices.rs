@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_policy::counted;
-use gatewright_write::{Decision, Precondition, Step, Write};
+use gatewright_k8s::{Event, Precondition, Step, Write, counted};
 use serde_json::{Value, json};
 
 use super::{Observed, put};
 use crate::approval::Candidate;
-use crate::features::{Discovery, Slot};
+use crate::features::{Discovery, PciIds};
 use crate::resources::{DEVICE, Device, DeviceStatus, Hardware, Mig};
 use crate::{Approval, Metadata, keys, naming};
 
@@ -21,7 +20,7 @@ struct Gpu<'a> {
 pub(super) struct Gpus<'a> {
     observed: &'a Observed<'a>,
     /// The present PCI list, or else the last one that was recorded.
-    pub slots: Option<&'a [Slot]>,
+    pub slots: Option<&'a [PciIds]>,
     pub mig: Option<&'a Mig>,
     wanted: Vec<Gpu<'a>>,
     has_changed: bool,
@@ -174,16 +173,16 @@ impl<'a> Gpus<'a> {
         let new_status = (had.status != *status).then(|| json!(status));
         let mut step = Step::of(put(&target, existing.map(|device| &device.metadata), main, new_status));
         if had.status.node_name.is_empty() {
-            let Slot { vendor, device, .. } = &status.hardware.pci;
+            let PciIds { vendor, device, .. } = &status.hardware.pci;
             let message = format!("Found GPU {} ({vendor}:{device}) on the node {node}", status.index);
-            step.decisions.push(Decision::normal(target, "", "GPUDeviceDetected", message));
+            step.events.push(Event::normal(target, "", "GPUDeviceDetected", message));
         }
         (!step.writes.is_empty()).then_some(step)
     }
 }
 
 /// Each GPU's index and ids. With no list at all, the devices that exist speak for themselves.
-fn wanted<'a>(observed: &Observed<'a>, slots: Option<&'a [Slot]>) -> Vec<(usize, &'a Slot)> {
+fn wanted<'a>(observed: &Observed<'a>, slots: Option<&'a [PciIds]>) -> Vec<(usize, &'a PciIds)> {
     if let Some(slots) = slots {
         return slots.iter().enumerate().collect();
     }

@@ -1,7 +1,6 @@
 //! The GPUNodeState that a node should have.
 
-use gatewright_policy::{counted, listed};
-use gatewright_write::Step;
+use gatewright_k8s::{Step, counted, listed};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -140,5 +139,5 @@ pub(super) fn step(
         Some(main).filter(|main| !main.is_null()),
         (had.status != status).then(|| json!(status)),
     );
-    (!writes.is_empty()).then(|| Step { writes, decisions: news.into_iter().collect() })
+    (!writes.is_empty()).then(|| Step { writes, events: news.into_iter().collect() })
 }

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_write::Action;
+use gatewright_k8s::Action;
 use serde::Deserialize;
 
 use super::*;
-use crate::features::Slot;
+use crate::features::PciIds;
 
 #[derive(Clone)]
 struct World {
-    objects: BTreeMap<Target, Value>,
-    pci: Option<Vec<Slot>>,
+    objects: BTreeMap<ObjectRef, Value>,
+    pci: Option<Vec<PciIds>>,
 }
 
-fn slots(devices: &[&str]) -> Vec<Slot> {
+fn slots(devices: &[&str]) -> Vec<PciIds> {
     devices
         .iter()
-        .map(|device| Slot { vendor: "10de".into(), device: (*device).into(), class: "0302".into() })
+        .map(|device| PciIds { vendor: "10de".into(), device: (*device).into(), class: "0302".into() })
         .collect()
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_policy::{budget, counted};
+use gatewright_k8s::counted;
+use gatewright_policy::budget;
 use serde::Serialize;
 
 use super::{Action, Interrupt, NodePlan};

@@ -19,7 +19,7 @@ fn object(edit: &Value) -> Value {
 }
 
 fn planned(applied: &Value, stored: Option<&Value>, policy: Option<&str>, nodes: &[Node]) -> Plan {
-    let change = Change { kind: Kind::NodeWright, applied, stored, twin: None, policy };
+    let change = Change { kind: Kind::NodeWright, applied, stored, counterpart: None, policy };
     plan(&change, nodes, &Node::index(nodes)).unwrap()
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use gatewright_policy::{counted, listed, printable};
+use gatewright_k8s::{counted, listed, printable};
 use serde::Serialize;
 
 use super::{AtOnce, Interrupt, NodePlan, Plan, Work};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gatewright_api::progress::{NodeState, config_updates, due_interrupt, is_done, state_key};
 use gatewright_api::{Package, Spec, Version};
-use gatewright_policy::listed;
+use gatewright_k8s::listed;
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -6,13 +6,13 @@ use gatewright_api::{Group, Kind};
 use super::Pass;
 use super::steps::conflict;
 use crate::carry::was_carried;
-use crate::cluster::{Object, resource};
-use crate::mirror::{Drift, Mirror, is_stamped};
+use crate::mirror::{Drift, Mirror, is_mirrored};
+use crate::node_keys::{CopyState, NodeKeys};
 use crate::parking::{is_in_flight, is_taken_over};
 use crate::patch::Edit;
-use crate::report::State;
-use crate::subject::{Role, Subject};
-use crate::trace::{Standing, Trace};
+use crate::related::{RelatedObjects, Role};
+use crate::snapshot::{Object, resource};
+use crate::status::State;
 use crate::verify::{Verifier, at_risk_in};
 
 /// The way back into the migration for a NodeWright that runs free.
@@ -30,17 +30,17 @@ pub(super) fn whats_next(source: &Object) -> String {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn look_after(&mut self, subject: &Subject<'a>, role: Role<'a>) {
-        let name = subject.name;
-        match (role, subject.source) {
+    pub(super) fn maintain(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) {
+        let name = related.name;
+        match (role, related.source) {
             (Role::Abandoned { source }, _) => {
-                let heir = subject
+                let heir = related
                     .target
                     .filter(|target| source.metadata.is_terminating() && !target.metadata.is_terminating());
-                if !heir.is_some_and(|target| self.converge_config_maps(subject, target)) {
+                if !heir.is_some_and(|target| self.converge_config_maps(related, target)) {
                     self.remove_finalizer(source);
                 }
-                self.report_abandoned(subject);
+                self.report_abandoned(related);
             }
             (Role::Stranded, _) => {
                 let message = format!(
@@ -48,64 +48,65 @@ impl<'a> Pass<'a> {
                      verified and released: kubectl annotate nodewright {name} {}-.",
                     crate::keys::PARKED_FOR
                 );
-                self.report(subject, State::SourceGone, message);
+                self.report(related, State::SourceGone, message);
             }
-            (Role::Released { target }, Some(source)) => self.follow_source(subject, source, target),
-            (Role::Released { target }, None) => self.clean_up_after(subject, target),
-            (Role::TargetDeleted, Some(source)) => self.outlive_target(subject, source),
-            (Role::Orphaned, _) => self.keep_orphan(subject),
+            (Role::Released { target }, Some(source)) => self.follow_source(related, source, target),
+            (Role::Released { target }, None) => self.clean_up_after(related, target),
+            (Role::TargetDeleted, Some(source)) => self.handle_deleted_target(related, source),
+            (Role::Orphaned, _) => self.keep_orphan(related),
             _ => {}
         }
     }
 
-    fn follow_source(&mut self, subject: &Subject<'a>, source: &'a Object, target: &'a Object) {
-        let name = subject.name;
+    fn follow_source(&mut self, related: &RelatedObjects<'a>, source: &'a Object, target: &'a Object) {
+        let name = related.name;
         let mirror = Mirror { kind: Kind::NodeWright, source };
-        let is_converging = self.converge_config_maps(subject, target);
+        let is_converging = self.converge_config_maps(related, target);
         if !is_converging && self.remove_finalizer(source) {
             return self.report(
-                subject,
+                related,
                 State::Finalizing,
                 "Its NodeWright and ConfigMaps are safe, so it may go.",
             );
         }
         let drift = if source.metadata.is_terminating() { Drift::None } else { mirror.drift(target) };
-        if self.start_window(subject, target)
+        if self.start_window(related, target)
             || self.sync_released(mirror, target, drift)
             || self.hand_over(Kind::NodeWright, target)
         {
-            return self.report(subject, State::Syncing, "Bringing its NodeWright up to date.");
+            return self.report(related, State::Syncing, "Bringing its NodeWright up to date.");
         }
         if drift == Drift::Conflict {
-            return self.report(subject, State::Conflict, conflict(Kind::NodeWright, name));
+            return self.report(related, State::Conflict, conflict(Kind::NodeWright, name));
         }
         if (is_taken_over(target) || !was_carried(target)) && mirror.has_same_spec(target) {
             // Upstream's bridge leaves out nodes that are not selected, and nothing runs on those.
-            let is_bridged = is_stamped(target) && !is_taken_over(target);
-            let counts = |trace: &&Trace<'_>| {
-                trace.is_level()
-                    || (!is_bridged && matches!(trace.standing, Standing::Uncopied | Standing::LegacyMoved))
+            let is_bridged = is_mirrored(target) && !is_taken_over(target);
+            let counts = |keys: &&NodeKeys<'_>| {
+                keys.has_equal_state()
+                    || (!is_bridged
+                        && matches!(keys.copy_state, CopyState::Uncopied | CopyState::LegacyMoved))
             };
             let reruns =
-                Verifier::new(Some(source), target).where_legacy_counts(subject.traces.iter().filter(counts));
+                Verifier::new(Some(source), target).where_legacy_counts(related.nodes.iter().filter(counts));
             if let Some(reruns) = reruns.describe() {
                 let message = format!(
                     "NodeWright {name} lacks some of this Skyhook's state, so packages would run again. Park it to have that \
                      carried over: {}. They are: {reruns}.",
                     park_by_hand(target)
                 );
-                return self.report(subject, State::WouldRunAgain, message);
+                return self.report(related, State::WouldRunAgain, message);
             }
         }
         let next = whats_next(source);
         if is_taken_over(target) {
             self.report(
-                subject,
+                related,
                 State::TakenOver,
                 format!("A user has taken over NodeWright {name}, so it was not verified. {next}"),
             );
         } else {
-            self.report(subject, State::Migrated, next);
+            self.report(related, State::Migrated, next);
         }
     }
 
@@ -125,25 +126,25 @@ impl<'a> Pass<'a> {
         )
     }
 
-    fn outlive_target(&mut self, subject: &Subject<'a>, source: &'a Object) {
-        let name = subject.name;
+    fn handle_deleted_target(&mut self, related: &RelatedObjects<'a>, source: &'a Object) {
+        let name = related.name;
         let loses_status =
-            || at_risk_in(source, &subject.traces).iter().any(|risk| !risk.without_status.is_empty());
+            || at_risk_in(source, &related.nodes).iter().any(|risk| !risk.without_status.is_empty());
         let message = if !source.metadata.is_terminating() {
             format!(
                 "NodeWright {name} is being deleted, which needs a running operator. It is then created again, parked. Delete \
                  the Skyhook too if it should stay away."
             )
-        } else if subject.has_legacy_config_maps() || loses_status() {
+        } else if related.has_legacy_config_maps() || loses_status() {
             format!(
                 "Kept, since it has no NodeWright to hand its status or ConfigMaps to. Create NodeWright {name} with the annotations \
                  {PAUSE}=true and {PARKED}=false, or let the Skyhook go: kubectl annotate skyhook {name} {ABANDON}=true."
             )
         } else {
             self.remove_finalizer(source);
-            return self.report(subject, State::Finalizing, "It has nothing to hand over, so it may go.");
+            return self.report(related, State::Finalizing, "It has nothing to hand over, so it may go.");
         };
-        self.report(subject, State::TargetDeleted, message);
+        self.report(related, State::TargetDeleted, message);
     }
 
     /// The only write that a source ever gets. Other finalizers stay.

@@ -2,20 +2,19 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, PARKED, PAUSE};
-use gatewright_policy::listed;
-use gatewright_write::{Resource, Write};
+use gatewright_k8s::{Resource, Write, listed};
 use jiff::Timestamp;
 
 use super::afterwards::park_by_hand;
 use super::{Pass, SHOWN};
-use crate::cluster::{Object, resource};
 use crate::config_maps;
-use crate::mirror::is_stamped;
+use crate::mirror::is_mirrored;
 use crate::node_edit::Operation;
 use crate::parking::whole_seconds;
 use crate::patch::Edit;
-use crate::report::State;
-use crate::subject::Subject;
+use crate::related::RelatedObjects;
+use crate::snapshot::{Object, resource};
+use crate::status::State;
 
 const PRUNING: &str =
     "Pruning the legacy state, since the Skyhook is gone and the rollback window has closed.";
@@ -30,9 +29,9 @@ impl<'a> Pass<'a> {
     }
 
     /// Stamps a target that has legacy state to wait for, and rewrites a stamp that cannot be read.
-    pub(super) fn start_window(&mut self, subject: &Subject<'a>, target: &Object) -> bool {
+    pub(super) fn start_window(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
         let is_wanted = target.metadata.annotation(LEGACY_MIGRATED_AT).is_some()
-            || (subject.has_legacy_remains() && !self.options.cleanup_delay.is_zero());
+            || (related.has_legacy_remains() && !self.options.cleanup_delay.is_zero());
         let mut edit = Edit::of(&target.metadata);
         edit.annotate(LEGACY_MIGRATED_AT, Some(&whole_seconds(self.options.now)));
         is_wanted
@@ -58,78 +57,74 @@ impl<'a> Pass<'a> {
         !left.is_positive()
     }
 
-    pub(super) fn clean_up_after(&mut self, subject: &Subject<'a>, target: &'a Object) {
-        if !subject.has_legacy_remains() {
-            if is_stamped(target) || migrated_at(target).is_some() {
-                self.report(subject, State::Done, "No legacy state is left.");
+    pub(super) fn clean_up_after(&mut self, related: &RelatedObjects<'a>, target: &'a Object) {
+        if !related.has_legacy_remains() {
+            if is_mirrored(target) || migrated_at(target).is_some() {
+                self.report(related, State::Done, "No legacy state is left.");
             }
             return;
         }
-        if self.start_window(subject, target) || !self.has_closed(self.window_end(target)) {
-            self.converge_config_maps(subject, target);
+        if self.start_window(related, target) || !self.has_closed(self.window_end(target)) {
+            self.converge_config_maps(related, target);
             return self.report(
-                subject,
+                related,
                 State::Migrated,
                 "The Skyhook is gone. The legacy state is kept until the rollback window closes.",
             );
         }
         let relabelled =
-            subject.config_maps.iter().filter_map(|config_map| config_maps::prune(config_map, target));
-        if self.write_many(relabelled) | self.prune(subject) {
-            return self.report(subject, State::Pruning, PRUNING);
+            related.config_maps.iter().filter_map(|config_map| config_maps::prune(config_map, target));
+        if self.write_many(relabelled) | self.prune(related) {
+            return self.report(related, State::Pruning, PRUNING);
         }
         let left = listed(
-            subject
-                .traces
-                .iter()
-                .filter(|trace| trace.legacy.has_keys)
-                .map(|trace| &trace.node.metadata.name),
+            related.nodes.iter().filter(|keys| keys.legacy.has_keys).map(|keys| &keys.node.metadata.name),
             SHOWN,
         );
         if left.is_empty() {
-            return self.report(subject, State::Pruning, PRUNING);
+            return self.report(related, State::Pruning, PRUNING);
         }
-        let way_out = format!(
+        let remedy = format!(
             "Remove those keys, or park the NodeWright to have them copied: {}.",
             park_by_hand(target)
         );
         self.report(
-            subject,
+            related,
             State::StateLeft,
-            format!("Legacy state that was never copied is kept on {left}. {way_out}"),
+            format!("Legacy state that was never copied is kept on {left}. {remedy}"),
         );
     }
 
     /// Skyhooks go when their CRD does. Their state is copied all the same, for the NodeWright to come.
-    pub(super) fn keep_orphan(&mut self, subject: &Subject<'a>) {
+    pub(super) fn keep_orphan(&mut self, related: &RelatedObjects<'a>) {
         // It has no stamp of its own, so it waits for the last window to close.
         let window_end =
             self.cluster.all(Kind::NodeWright).filter_map(|target| self.window_end(target)).max();
-        if subject.has_legacy_keys()
+        if related.has_legacy_keys()
             && self.migration.holds.is_empty()
-            && !self.copy_node_state(subject)
+            && !self.copy_node_state(related)
             && self.has_closed(window_end)
         {
-            self.prune(subject);
+            self.prune(related);
         }
-        self.report_orphan(subject);
+        self.report_orphan(related);
     }
 
-    pub(super) fn report_orphan(&mut self, subject: &Subject<'a>) {
-        if !subject.has_legacy_keys() {
+    pub(super) fn report_orphan(&mut self, related: &RelatedObjects<'a>) {
+        if !related.has_legacy_keys() {
             return;
         }
-        let name = subject.name;
+        let name = related.name;
         let message = format!(
             "Nodes have state of {name}, which has neither a Skyhook nor a NodeWright. To carry on from it, create NodeWright {name} \
              with the annotations {PAUSE}=true and {PARKED}=false, which has it verified."
         );
-        self.report(subject, State::Orphaned, message);
+        self.report(related, State::Orphaned, message);
     }
 
-    fn prune(&mut self, subject: &Subject<'a>) -> bool {
-        let pods = subject.pods.iter().map(|pod| &pod.metadata).filter(|pod| !pod.is_terminating());
+    fn prune(&mut self, related: &RelatedObjects<'a>) -> bool {
+        let pods = related.pods.iter().map(|pod| &pod.metadata).filter(|pod| !pod.is_terminating());
         self.write_many(pods.map(|pod| Write::delete(pod.address(Resource::POD), pod.unchanged())))
-            | self.on_nodes(subject, |trace| trace.can_prune().then_some(Operation::Prune))
+            | self.edit_nodes(related, |keys| keys.can_prune().then_some(Operation::Prune))
     }
 }

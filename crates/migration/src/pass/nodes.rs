@@ -1,15 +1,14 @@
 //! Collecting each node's share of a pass, so that it is patched once for all its Skyhooks.
 
 use gatewright_api::{Group, Mode};
-use gatewright_policy::listed;
-use gatewright_write::Resource;
+use gatewright_k8s::{Resource, listed};
 
 use super::{Pass, SHOWN};
-use crate::cluster::Node;
-use crate::node_edit::{NodeWork, Operation, awaits_shared_keys, is_ignored_in_vain};
-use crate::report::{Report, State};
-use crate::subject::Subject;
-use crate::trace::{Standing, Trace};
+use crate::node_edit::{NodeWork, Operation, awaits_shared_keys, has_only_legacy_ignore};
+use crate::node_keys::{CopyState, NodeKeys};
+use crate::related::RelatedObjects;
+use crate::snapshot::Node;
+use crate::status::{ObjectStatus, State};
 
 impl<'a> Pass<'a> {
     fn work_on(&mut self, node: &'a Node) -> &mut NodeWork<'a> {
@@ -17,15 +16,15 @@ impl<'a> Pass<'a> {
     }
 
     /// Returns whether any node has something to do.
-    pub(super) fn on_nodes(
+    pub(super) fn edit_nodes(
         &mut self,
-        subject: &Subject<'a>,
-        choose: impl Fn(&Trace<'a>) -> Option<Operation>,
+        related: &RelatedObjects<'a>,
+        choose: impl Fn(&NodeKeys<'a>) -> Option<Operation>,
     ) -> bool {
         let mut is_pending = false;
-        for trace in &subject.traces {
-            if let Some(operation) = choose(trace) {
-                self.work_on(trace.node).operations.push((subject.name, operation));
+        for keys in &related.nodes {
+            if let Some(operation) = choose(keys) {
+                self.work_on(keys.node).operations.push((related.name, operation));
                 is_pending = true;
             }
         }
@@ -33,12 +32,12 @@ impl<'a> Pass<'a> {
     }
 
     /// Only for a name whose NodeWright is absent or parked.
-    pub(super) fn copy_node_state(&mut self, subject: &Subject<'a>) -> bool {
-        self.on_nodes(subject, |trace| match trace.standing {
-            Standing::Uncopied => Some(Operation::Copy),
-            Standing::Unrecorded => Some(Operation::Record),
-            Standing::LegacyMoved => Some(Operation::Replace),
-            Standing::Copied | Standing::MovedOn | Standing::Diverged | Standing::CurrentOnly => None,
+    pub(super) fn copy_node_state(&mut self, related: &RelatedObjects<'a>) -> bool {
+        self.edit_nodes(related, |keys| match keys.copy_state {
+            CopyState::Uncopied => Some(Operation::Copy),
+            CopyState::Unrecorded => Some(Operation::Record),
+            CopyState::LegacyMoved => Some(Operation::Replace),
+            CopyState::Copied | CopyState::MovedOn | CopyState::Diverged | CopyState::CurrentOnly => None,
         })
     }
 
@@ -63,7 +62,7 @@ impl<'a> Pass<'a> {
         if may_copy_shared_keys {
             self.report_nodes(
                 State::LegacyIgnore,
-                |node| is_ignored_in_vain(node) && !nodes.contains_key(&*node.metadata.name),
+                |node| has_only_legacy_ignore(node) && !nodes.contains_key(&*node.metadata.name),
                 "Only the label skyhook.nvidia.com/ignore, which a NodeWright does not heed, excludes",
                 "Add nodewright.nvidia.com/ignore=true there, or remove the old label.",
             );
@@ -87,7 +86,7 @@ impl<'a> Pass<'a> {
             .collect();
         if let Some(first) = concerned.first() {
             let names = listed(concerned.iter().map(|node| &node.name), SHOWN);
-            self.migration.reports.push(Report {
+            self.migration.statuses.push(ObjectStatus {
                 subject: first.address(Resource::NODE),
                 uid: first.uid.clone(),
                 name: String::new(),

@@ -5,10 +5,10 @@ use gatewright_api::keys::ABANDON;
 
 use super::Pass;
 use super::steps::{conflict, refusal};
-use crate::cluster::{Keys, Object, resource};
-use crate::mirror::{Drift, Mirror, is_stamped};
+use crate::mirror::{Drift, Mirror, is_mirrored};
 use crate::patch::Edit;
-use crate::report::{Report, State};
+use crate::snapshot::{Keys, Object, resource};
+use crate::status::{ObjectStatus, State};
 
 const WHATS_NEXT: &str = "Delete it once no Skyhook names it.";
 
@@ -16,12 +16,12 @@ impl<'a> Pass<'a> {
     pub(super) fn mirror_policies(&mut self) {
         for source in self.cluster.all(Kind::LegacyPolicy).filter(|source| !source.metadata.is_terminating())
         {
-            let is_mirrored = self.cluster.find(Kind::Policy, source.name()).is_some_and(is_stamped);
+            let has_target = self.cluster.find(Kind::Policy, source.name()).is_some_and(is_mirrored);
             let (state, message) = match self.obstacle(Kind::Policy) {
-                Some((State::LeftToBridge, _)) if is_mirrored => (State::Migrated, WHATS_NEXT.into()),
+                Some((State::LeftToBridge, _)) if has_target => (State::Migrated, WHATS_NEXT.into()),
                 obstacle => obstacle.unwrap_or_else(|| self.mirror_policy(source)),
             };
-            self.migration.reports.push(Report {
+            self.migration.statuses.push(ObjectStatus {
                 subject: source.metadata.address(resource(Kind::LegacyPolicy)),
                 uid: source.metadata.uid.clone(),
                 name: source.name().to_owned(),
@@ -52,8 +52,8 @@ impl<'a> Pass<'a> {
             None => match mirror.create(Keys::new()) {
                 Ok(write) => (Some(write), State::Creating, "Created"),
                 Err(faults) => {
-                    let way_out = "Create a corrected policy of this name in the new group.";
-                    return (State::Refused, format!("{} {way_out}", refusal(&faults)));
+                    let remedy = "Create a corrected policy of this name in the new group.";
+                    return (State::Refused, format!("{} {remedy}", refusal(&faults)));
                 }
             },
         };

@@ -2,18 +2,18 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
-use gatewright_policy::{Finding, counted, listed, quoted};
-use gatewright_write::{Decision, Step};
+use gatewright_k8s::{Event, Step, counted, listed, quoted};
+use gatewright_policy::Finding;
 
 use super::{Pass, SHOWN};
 use crate::carry::carry_status;
-use crate::cluster::{Object, resource};
 use crate::config_maps::converge;
 use crate::mirror::{Drift, Mirror};
 use crate::parking::{is_parked_for_rollback, park, parked_from_the_start, release, restored_pause, stops};
 use crate::patch::Edit;
-use crate::report::State;
-use crate::subject::{Role, Subject};
+use crate::related::{RelatedObjects, Role};
+use crate::snapshot::{Object, resource};
+use crate::status::State;
 use crate::verify::Verifier;
 
 /// Where an object has stopped for this pass.
@@ -48,29 +48,29 @@ fn correct_or_abandon(name: &str) -> String {
 
 impl<'a> Pass<'a> {
     /// Takes one name a step further. Returns its target once that is ready for release.
-    pub(super) fn advance(&mut self, subject: &Subject<'a>, role: Role<'a>) -> Option<&'a Object> {
+    pub(super) fn advance(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) -> Option<&'a Object> {
         let own_hold = self
             .migration
             .holds
-            .get(subject.name)
+            .get(related.name)
             .map(|hold| (State::Holding, format!("Holds the whole migration. {hold}")));
         let (state, message) = match (role, own_hold.or_else(|| Some((State::Held, self.held()?)))) {
             (Role::ToPark { target, cause }, _) => {
                 let message = "Parked, since its state is not complete.";
-                self.write(park(subject.source, target, cause), Some(target), "Parked", message);
+                self.write(park(related.source, target, cause), Some(target), "Parked", message);
                 (State::Parking, message.into())
             }
             (_, Some(wait)) => wait,
-            (Role::ToCreate { source }, None) => self.create(subject, source),
+            (Role::ToCreate { source }, None) => self.create(related, source),
             (Role::Parked { target }, None) => {
-                match self.fill(subject, target).or_else(|| self.verify(subject, target)) {
+                match self.fill(related, target).or_else(|| self.verify(related, target)) {
                     Some(wait) => wait,
                     None => return Some(target),
                 }
             }
             (_, None) => return None,
         };
-        self.report(subject, state, message);
+        self.report(related, state, message);
         None
     }
 
@@ -84,17 +84,17 @@ impl<'a> Pass<'a> {
         })
     }
 
-    fn create(&mut self, subject: &Subject<'a>, source: &'a Object) -> Wait {
+    fn create(&mut self, related: &RelatedObjects<'a>, source: &'a Object) -> Wait {
         // A copy without a target would look as if that target had been deleted, and a terminating
         // source never gets a second one. Its ConfigMaps tell the two apart, if it has any.
-        let must_create_first = source.metadata.is_terminating() && !subject.has_legacy_config_maps();
-        let is_copying = !must_create_first && self.copy_node_state(subject);
+        let must_create_first = source.metadata.is_terminating() && !related.has_legacy_config_maps();
+        let is_copying = !must_create_first && self.copy_node_state(related);
         let write = match (Mirror { kind: Kind::NodeWright, source }).create(parked_from_the_start(source)) {
             Ok(write) => write,
             Err(faults) => {
                 return (
                     State::Refused,
-                    format!("{} {}", correct_or_abandon(subject.name), refusal(&faults)),
+                    format!("{} {}", correct_or_abandon(related.name), refusal(&faults)),
                 );
             }
         };
@@ -104,13 +104,13 @@ impl<'a> Pass<'a> {
         self.await_policy(source).unwrap_or_else(|| {
             let address = source.metadata.address(resource(Kind::Skyhook));
             let decision =
-                Decision::normal(address, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
+                Event::normal(address, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
             self.migration.plan.push(Step::from(write).reporting(decision));
             (
                 State::Creating,
                 format!(
                     "Creating its NodeWright. If an event says that this is refused: {}",
-                    correct_or_abandon(subject.name)
+                    correct_or_abandon(related.name)
                 ),
             )
         })
@@ -126,19 +126,19 @@ impl<'a> Pass<'a> {
             ));
         }
         self.cluster.find(Kind::Policy, policy).is_none().then(|| {
-            let way_out =
+            let remedy =
                 format!("Create it there, or leave the Skyhook out with the annotation {ABANDON}=true.");
             (
                 State::MissingPolicy,
-                format!("DeploymentPolicy {shown} does not exist in the new group. {way_out}"),
+                format!("DeploymentPolicy {shown} does not exist in the new group. {remedy}"),
             )
         })
     }
 
     /// Gives a parked target everything that it lacks. Returns nothing once it is complete.
-    fn fill(&mut self, subject: &Subject<'a>, target: &'a Object) -> Option<Wait> {
-        let is_copying = self.copy_node_state(subject) || self.lacks_shared_keys;
-        if let Some(wait) = subject.source.and_then(|source| self.sync_parked(source, target)) {
+    fn fill(&mut self, related: &RelatedObjects<'a>, target: &'a Object) -> Option<Wait> {
+        let is_copying = self.copy_node_state(related) || self.lacks_shared_keys;
+        if let Some(wait) = related.source.and_then(|source| self.sync_parked(source, target)) {
             return Some(wait);
         }
         if is_copying {
@@ -146,13 +146,13 @@ impl<'a> Pass<'a> {
         }
         // A status patch takes as much memory as a step for each of its nodes, so they share that limit.
         let has_room = self.carried_nodes < self.options.most_steps;
-        let status = (subject.source.filter(|_| has_room))
-            .and_then(|source| carry_status(self.cluster, source, target, &subject.traces, self.options.now));
-        self.carried_nodes += status.as_ref().map_or(0, |_| subject.traces.len());
+        let status = (related.source.filter(|_| has_room))
+            .and_then(|source| carry_status(self.cluster, source, target, &related.nodes, self.options.now));
+        self.carried_nodes += status.as_ref().map_or(0, |_| related.nodes.len());
         let is_carrying =
             self.write(status, Some(target), "StatusCarried", "Carried over the Skyhook's status.")
                 || !has_room;
-        if self.converge_config_maps(subject, target) || is_carrying {
+        if self.converge_config_maps(related, target) || is_carrying {
             return Some((
                 State::CarryingOver,
                 "Handing its status and ConfigMaps to the NodeWright.".into(),
@@ -161,8 +161,8 @@ impl<'a> Pass<'a> {
         self.await_policy(target)
     }
 
-    pub(super) fn converge_config_maps(&mut self, subject: &Subject<'a>, target: &Object) -> bool {
-        self.write_many(subject.config_maps.iter().filter_map(|config_map| converge(config_map, target)))
+    pub(super) fn converge_config_maps(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
+        self.write_many(related.config_maps.iter().filter_map(|config_map| converge(config_map, target)))
     }
 
     fn sync_parked(&mut self, source: &Object, target: &Object) -> Option<Wait> {
@@ -181,35 +181,35 @@ impl<'a> Pass<'a> {
         }
         let message = "Took the Skyhook's present spec, pause and disable.";
         self.write(edit.write(resource(Kind::NodeWright)), Some(target), "Synced", message).then(|| {
-            let way_out = format!("If an event says that this is refused, correct the NodeWright and remove its annotation {MIRRORED_FROM}.");
-            (State::Syncing, format!("Bringing its NodeWright up to date. {way_out}"))
+            let remedy = format!("If an event says that this is refused, correct the NodeWright and remove its annotation {MIRRORED_FROM}.");
+            (State::Syncing, format!("Bringing its NodeWright up to date. {remedy}"))
         })
     }
 
-    fn verify(&self, subject: &Subject<'a>, target: &'a Object) -> Option<Wait> {
-        let name = subject.name;
-        let verifier = Verifier::new(subject.source, target);
+    fn verify(&self, related: &RelatedObjects<'a>, target: &'a Object) -> Option<Wait> {
+        let name = related.name;
+        let verifier = Verifier::new(related.source, target);
         let reruns = if is_parked_for_rollback(target) {
-            verifier.where_legacy_counts(&subject.traces)
+            verifier.where_legacy_counts(&related.nodes)
         } else {
-            let recorded = subject.source.map(|source| source.status_field("nodeState")).unwrap_or_default();
-            verifier.everywhere(self.cluster, recorded, &subject.traces)
+            let recorded = related.source.map(|source| source.status_field("nodeState")).unwrap_or_default();
+            verifier.everywhere(self.cluster, recorded, &related.nodes)
         };
         if let Some(reruns) = reruns.describe() {
-            let way_out =
+            let remedy =
                 format!("Correct its spec or the nodes' state, or accept that and {}.", take_over(target));
             return Some((
                 State::WouldRunAgain,
                 format!(
-                    "NodeWright {name} stays parked, since packages would run again. {way_out} They are: {reruns}."
+                    "NodeWright {name} stays parked, since packages would run again. {remedy} They are: {reruns}."
                 ),
             ));
         }
         (self.cluster.operator.is_some() && target.phase() != "paused").then(|| {
-            let way_out = format!("If it never does, scale the operator to zero, or {}.", take_over(target));
+            let remedy = format!("If it never does, scale the operator to zero, or {}.", take_over(target));
             (
                 State::AwaitingOperator,
-                format!("Waits until the operator has marked NodeWright {name} as paused. {way_out}"),
+                format!("Waits until the operator has marked NodeWright {name} as paused. {remedy}"),
             )
         })
     }
@@ -217,11 +217,11 @@ impl<'a> Pass<'a> {
     /// Priorities order the objects against each other, so none starts while another is missing.
     pub(super) fn release_together(
         &mut self,
-        mut verified: Vec<(&Subject<'a>, &'a Object)>,
+        mut verified: Vec<(&RelatedObjects<'a>, &'a Object)>,
         unfinished: &[&str],
     ) {
         verified.sort_by_key(|(_, target)| target.spec["priority"].as_i64());
-        for (subject, target) in verified {
+        for (related, target) in verified {
             if unfinished.is_empty() {
                 let stays = if restored_pause(target) == Some("true") {
                     " It stays paused, as its Skyhook or a user asked."
@@ -230,14 +230,14 @@ impl<'a> Pass<'a> {
                 };
                 let message = format!("Released: every package that was done is still done.{stays}");
                 self.write(release(target, self.options.now), Some(target), "Released", message);
-                self.report(subject, State::Releasing, "Verified, and being released.");
+                self.report(related, State::Releasing, "Verified, and being released.");
             } else {
-                let way_out = format!("To go on without one, annotate its Skyhook with {ABANDON}=true.");
+                let remedy = format!("To go on without one, annotate its Skyhook with {ABANDON}=true.");
                 let message = format!(
-                    "Verified. Waits to be released together with {}. {way_out}",
+                    "Verified. Waits to be released together with {}. {remedy}",
                     listed(unfinished, SHOWN)
                 );
-                self.report(subject, State::Verified, message);
+                self.report(related, State::Verified, message);
             }
         }
     }

@@ -8,15 +8,15 @@ use super::afterwards::whats_next;
 use crate::carry::was_carried;
 use crate::keys::FOR_ROLLBACK;
 use crate::node_edit::Operation;
+use crate::node_keys::CopyState;
 use crate::parking::{is_in_flight, is_parked, park};
-use crate::report::State;
-use crate::subject::{Role, Subject};
-use crate::trace::Standing;
+use crate::related::{RelatedObjects, Role};
+use crate::status::State;
 
 impl<'a> Pass<'a> {
     /// Why objects of a new-group kind cannot be written now, with the way out.
     pub(super) fn obstacle(&self, kind: Kind) -> Option<(State, String)> {
-        let evidence = self.cluster.operator.as_ref().map_or("", |sighting| &sighting.evidence);
+        let evidence = self.cluster.operator.as_ref().map_or("", |detected| &detected.evidence);
         Some(match self.cluster.mode() {
             Mode::Old => (
                 State::OldOperator,
@@ -40,56 +40,56 @@ impl<'a> Pass<'a> {
         })
     }
 
-    pub(super) fn stand_by(&mut self, subject: &Subject<'a>, role: Role<'a>) {
+    pub(super) fn report_waiting(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) {
         let Some((state, mut message)) = self.obstacle(Kind::NodeWright) else { return };
-        let name = subject.name;
-        if state == State::LeftToBridge && self.report_to_bridge(subject, role) {
+        let name = related.name;
+        if state == State::LeftToBridge && self.report_to_bridge(related, role) {
             return;
         }
         match role {
-            Role::Abandoned { .. } => return self.report_abandoned(subject),
-            Role::Orphaned => return self.report_orphan(subject),
+            Role::Abandoned { .. } => return self.report_abandoned(related),
+            Role::Orphaned => return self.report_orphan(related),
             _ => {}
         }
-        if state == State::OldOperator && subject.source.is_some() {
-            self.roll_back(subject);
+        if state == State::OldOperator && related.source.is_some() {
+            self.roll_back(related);
         }
-        let is_parked = subject.target.is_some_and(|target| target.metadata.annotation(PARKED).is_some());
+        let is_parked = related.target.is_some_and(|target| target.metadata.annotation(PARKED).is_some());
         if is_parked {
             message = format!("{message} NodeWright {name} stays parked until then.");
-        } else if state == State::LeftToBridge && subject.source.is_some_and(is_in_flight) {
+        } else if state == State::LeftToBridge && related.source.is_some_and(is_in_flight) {
             message = format!(
                 "Skyhook {name} is unfinished, which halts upstream's bridge for every object. {message}"
             );
         }
-        if subject.source.is_some() || is_parked || subject.has_legacy_keys() {
-            self.report(subject, state, message);
+        if related.source.is_some() || is_parked || related.has_legacy_keys() {
+            self.report(related, state, message);
         }
     }
 
     /// Reports a name that we have finished with, for which stopping the operator would change nothing.
-    fn report_to_bridge(&mut self, subject: &Subject<'a>, role: Role<'a>) -> bool {
+    fn report_to_bridge(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) -> bool {
         let is_released = matches!(role, Role::Released { target } if was_carried(target));
-        match subject.source {
+        match related.source {
             Some(source)
                 if is_in_flight(source) && (is_released || matches!(role, Role::Abandoned { .. })) =>
             {
                 let message = format!(
                     "Skyhook {0} is unfinished, which halts this release of the operator for every object. Delete it, \
                      with the ConfigMaps that it still owns: kubectl delete skyhook {0}.",
-                    subject.name
+                    related.name
                 );
-                self.report(subject, State::HaltsOperator, message);
+                self.report(related, State::HaltsOperator, message);
             }
-            Some(source) if is_released => self.report(subject, State::Migrated, whats_next(source)),
+            Some(source) if is_released => self.report(related, State::Migrated, whats_next(source)),
             _ => return is_released,
         }
         true
     }
 
-    pub(super) fn report_abandoned(&mut self, subject: &Subject<'a>) {
+    pub(super) fn report_abandoned(&mut self, related: &RelatedObjects<'a>) {
         self.report(
-            subject,
+            related,
             State::Abandoned,
             format!("Left out of the migration. A parked NodeWright stays parked. Remove the annotation {ABANDON} to take it in again."),
         );
@@ -97,15 +97,15 @@ impl<'a> Pass<'a> {
 
     /// The legacy side is live again. Copies that it overtakes are withdrawn, so that whichever bridge
     /// comes next copies afresh.
-    fn roll_back(&mut self, subject: &Subject<'a>) {
-        if let Some(target) = subject.target.filter(|target| !is_parked(target)) {
+    fn roll_back(&mut self, related: &RelatedObjects<'a>) {
+        if let Some(target) = related.target.filter(|target| !is_parked(target)) {
             let message = "Parked, since an operator from before the rename runs.";
-            self.write(park(subject.source, target, Some(FOR_ROLLBACK)), Some(target), "Parked", message);
+            self.write(park(related.source, target, Some(FOR_ROLLBACK)), Some(target), "Parked", message);
             return;
         }
-        self.on_nodes(subject, |trace| match trace.standing {
-            Standing::Unrecorded => Some(Operation::Record),
-            Standing::LegacyMoved => Some(Operation::Withdraw),
+        self.edit_nodes(related, |keys| match keys.copy_state {
+            CopyState::Unrecorded => Some(Operation::Record),
+            CopyState::LegacyMoved => Some(Operation::Withdraw),
             _ => None,
         });
     }

@@ -102,7 +102,7 @@ fn a_key_from_a_running_operator_does_not_cost_a_node_its_ignore_unnoticed() {
         [None, Some("true")]
     );
     let warning =
-        world.plan().reports.into_iter().find(|report| report.state == State::LegacyIgnore).unwrap();
+        world.plan().statuses.into_iter().find(|report| report.state == State::LegacyIgnore).unwrap();
     assert_eq!(warning.subject.name, "control-01");
 }
 

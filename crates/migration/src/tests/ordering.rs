@@ -67,7 +67,7 @@ fn a_crash_after_any_write_in_any_order_ends_in_the_same_state() {
 fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut writes = Vec::new();
-    forecast(world.cluster.clone(), Options { most_steps: 2, ..world.options() }, |step| {
+    simulate(world.cluster.clone(), Options { most_steps: 2, ..world.options() }, |step| {
         writes.extend(step.writes);
     });
     let verbs: Vec<_> =
@@ -164,8 +164,8 @@ fn statuses_that_wait_for_room_are_all_carried_before_any_release() {
     let world = World::settled();
     let mut reasons = Vec::new();
     let options = Options { most_steps: 1, ..world.options() };
-    let cluster = forecast(world.cluster.clone(), options, |step| {
-        reasons.extend(step.decisions.iter().map(|decision| decision.reason));
+    let cluster = simulate(world.cluster.clone(), options, |step| {
+        reasons.extend(step.events.iter().map(|decision| decision.reason));
     });
     reasons.retain(|reason| matches!(*reason, "StatusCarried" | "Released"));
     let count = cluster.all(Kind::Skyhook).count();

@@ -1,15 +1,15 @@
 //! `dependsOn`: every edge must lead to a package of the same object, and never back.
 
 use gatewright_api::{Map, Package};
+use gatewright_k8s::{Path, printable, quoted};
 
 use crate::codes::nodewright::{DEPENDENCY_CYCLE, DEPENDENCY_MISSING, DEPENDENCY_VERSION_EMPTY};
+use crate::findings::Findings;
 use crate::graph::{Cycle, cycles};
-use crate::report::Report;
-use crate::{Path, printable, quoted};
 
 const MOST_STEPS_SHOWN: usize = 30;
 
-pub fn check(packages: &Map<'_, Package<'_>>, report: &mut Report) {
+pub fn check(packages: &Map<'_, Package<'_>>, findings: &mut Findings) {
     let mut edges = Vec::new();
     for (from, (name, package)) in packages.iter().enumerate() {
         for (needed, version) in package.depends_on.iter() {
@@ -27,20 +27,20 @@ pub fn check(packages: &Map<'_, Package<'_>>, report: &mut Report) {
                     .remedy(format!("Write the version exactly as the package does: {}.", quoted(actual))),
                 None => DEPENDENCY_MISSING
                     .at(at(), format!("this object has no package {}", quoted(needed)))
-                    .suggest(report.near_miss(needed, packages.keys())),
+                    .suggest(findings.near_miss(needed, packages.keys())),
             };
-            report.add(finding.offender(&**version));
+            findings.add(finding.offender(&**version));
         }
     }
     // A cycle needs an edge in each direction of the sorted names, or one that stays put.
     if edges.iter().any(|(from, to)| from <= to) && edges.iter().any(|(from, to)| from >= to) {
         for cycle in cycles(packages.len(), &edges) {
-            report_cycle(packages, &cycle, report);
+            report_cycle(packages, &cycle, findings);
         }
     }
 }
 
-fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, report: &mut Report) {
+fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, findings: &mut Findings) {
     let name = |index: &usize| &*packages.entries()[*index].0;
     let shown = |index| if name(index).len() > 63 { quoted(name(index)) } else { printable(name(index)) };
     let mut steps: Vec<String> = path.iter().take(MOST_STEPS_SHOWN).map(shown).collect();
@@ -51,5 +51,5 @@ fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, 
     // Every edge of the tangle offends, a line each, so that another cycle through a stored one is new.
     let tangle: Vec<_> = edges.iter().map(|(from, to)| quoted(name(from)) + &quoted(name(to))).collect();
     let message = format!("the packages wait for each other: {}", steps.join(" -> "));
-    report.add(DEPENDENCY_CYCLE.at(at, message).offender(tangle.join("\n")));
+    findings.add(DEPENDENCY_CYCLE.at(at, message).offender(tangle.join("\n")));
 }

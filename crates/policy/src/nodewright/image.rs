@@ -1,9 +1,10 @@
 //! Image references.
 
+use gatewright_k8s::quoted;
+
 use super::package::Named;
 use crate::codes::nodewright::{IMAGE_INLINE_DIGEST, IMAGE_INLINE_TAG, IMAGE_SYNTAX};
-use crate::quoted;
-use crate::report::Report;
+use crate::findings::Findings;
 
 /// `repository[:tag][@digest]`
 struct Reference<'a> {
@@ -70,17 +71,17 @@ fn is_joint(joint: &[u8]) -> bool {
     matches!(joint, b"." | b"_" | b"__") || joint.iter().all(|byte| *byte == b'-')
 }
 
-pub fn check(named: &Named<'_>, report: &mut Report) {
+pub fn check(named: &Named<'_>, findings: &mut Findings) {
     let image = &*named.package.image;
     let reference = Reference::split(image);
     let instead = |part| format!("Use image {} and put the {part}.", quoted(reference.repository));
     if reference.digest.is_some() {
         let finding = IMAGE_INLINE_DIGEST.at(named.at("image"), "contains a digest");
-        report.add(finding.remedy(instead("digest in containerSHA")).offender(image));
+        findings.add(finding.remedy(instead("digest in containerSHA")).offender(image));
     }
     if let Some(tag) = reference.tag {
         let finding = IMAGE_INLINE_TAG.at(named.at("image"), format!("contains the tag {}", quoted(tag)));
-        report.add(finding.remedy(instead("tag in version")).offender(image));
+        findings.add(finding.remedy(instead("tag in version")).offender(image));
     }
     let agent = &*named.package.agent_image_override;
     for (field, text, is_sound) in [
@@ -88,7 +89,7 @@ pub fn check(named: &Named<'_>, report: &mut Report) {
         ("agentImageOverride", agent, agent.is_empty() || Reference::split(agent).can_be_pulled()),
     ] {
         if !is_sound {
-            report.add(IMAGE_SYNTAX.at(named.at(field), format!("{} is no image reference", quoted(text))));
+            findings.add(IMAGE_SYNTAX.at(named.at(field), format!("{} is no image reference", quoted(text))));
         }
     }
 }

@@ -1,28 +1,29 @@
 //! The object's name and its pause and disable annotations.
 
-use gatewright_api::names::LONGEST_LABEL;
 use gatewright_api::{Kind, keys};
+use gatewright_k8s::names::LONGEST_LABEL;
+use gatewright_k8s::{Path, quoted};
 
+use crate::Object;
 use crate::codes::nodewright::{LEGACY_ANNOTATION_IGNORED, NAME_LONG, NAME_TOO_LONG, SWITCH_VALUE};
-use crate::report::Report;
-use crate::{Object, Path, quoted};
+use crate::findings::Findings;
 
 /// The operator puts the name into node annotation keys, after these prefixes among others.
 const LONGEST_NAME: usize = LONGEST_LABEL - "nodeState_".len();
 const LONGEST_NAME_FOR_DRAINS: usize = LONGEST_LABEL - "drainBlocked_".len();
 
-pub fn check(kind: Kind, object: &Object<'_>, report: &mut Report) {
+pub fn check(kind: Kind, object: &Object<'_>, findings: &mut Findings) {
     let length = object.name.len();
     if length > LONGEST_NAME {
         let message = format!(
             "the name has {length} characters, and node state can be kept for at most {LONGEST_NAME}"
         );
-        report.add(NAME_TOO_LONG.at(Path::of("metadata.name"), message).offender(&*object.name));
+        findings.add(NAME_TOO_LONG.at(Path::of("metadata.name"), message).offender(&*object.name));
     } else if length > LONGEST_NAME_FOR_DRAINS {
         let message = format!(
             "the name has {length} characters, and above {LONGEST_NAME_FOR_DRAINS} a drain cannot be recorded"
         );
-        report.add(NAME_LONG.at(Path::of("metadata.name"), message));
+        findings.add(NAME_LONG.at(Path::of("metadata.name"), message));
     }
 
     let annotations = &object.annotations;
@@ -33,13 +34,13 @@ pub fn check(kind: Kind, object: &Object<'_>, report: &mut Report) {
     ];
     for (key, value) in if kind == Kind::Skyhook { legacy } else { current } {
         if !matches!(&**value, "" | "true" | "false") {
-            report.add(SWITCH_VALUE.at(Path::annotation(key), format!("{} has no effect", quoted(value))));
+            findings.add(SWITCH_VALUE.at(Path::annotation(key), format!("{} has no effect", quoted(value))));
         }
     }
     for ((key, value), (replacement, _)) in legacy.into_iter().zip(current) {
         if kind == Kind::NodeWright && !value.is_empty() {
             let finding = LEGACY_ANNOTATION_IGNORED.at(Path::annotation(key), "does nothing on a NodeWright");
-            report.add(finding.remedy(format!("Use {replacement}.")));
+            findings.add(finding.remedy(format!("Use {replacement}.")));
         }
     }
 }

@@ -1,22 +1,22 @@
 //! Variables and tolerations that Kubernetes would refuse in a package's pod. Values are never shown.
 
-use gatewright_api::names::{is_label_key, is_label_value};
 use gatewright_api::{EnvVar, Toleration};
+use gatewright_k8s::names::{is_label_key, is_label_value};
+use gatewright_k8s::{Path, quoted};
 
 use super::package::Named;
 use super::values::quantity;
 use crate::codes::nodewright::{ENV_INVALID, TOLERATION_INVALID};
-use crate::report::Report;
-use crate::{Path, quoted};
+use crate::findings::Findings;
 
-pub fn check_env(named: &Named<'_>, report: &mut Report) {
+pub fn check_env(named: &Named<'_>, findings: &mut Findings) {
     for (index, variable) in named.package.env.iter().enumerate() {
         let at = |field| named.at("env").index(index).field(field);
         if let Some((field, fault)) = env_fault(variable) {
-            report.add(ENV_INVALID.at(at(field), fault));
+            findings.add(ENV_INVALID.at(at(field), fault));
         }
         if let Some(resource) = variable.value_from.as_ref().and_then(|source| source.resource.as_ref()) {
-            quantity(resource.divisor.as_ref(), || at("valueFrom.resourceFieldRef.divisor"), report);
+            quantity(resource.divisor.as_ref(), || at("valueFrom.resourceFieldRef.divisor"), findings);
         }
     }
 }
@@ -33,12 +33,12 @@ fn env_fault(variable: &EnvVar<'_>) -> Option<(&'static str, &'static str)> {
     (source.sources() != 1).then_some(("valueFrom", "must have exactly one source"))
 }
 
-pub fn check_tolerations(tolerations: &[Toleration<'_>], report: &mut Report) {
+pub fn check_tolerations(tolerations: &[Toleration<'_>], findings: &mut Findings) {
     for (index, toleration) in tolerations.iter().enumerate() {
         let Toleration { key, operator, value, effect, toleration_seconds } = toleration;
         let mut warn = |field, message: String| {
             let path = Path::of("spec.additionalTolerations").index(index).field(field);
-            report.add(TOLERATION_INVALID.at(path, message));
+            findings.add(TOLERATION_INVALID.at(path, message));
         };
         if !key.is_empty() && !is_label_key(key) {
             warn("key", format!("{} is not a taint key", quoted(key)));

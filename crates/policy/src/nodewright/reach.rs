@@ -2,31 +2,35 @@
 
 use gatewright_api::progress::{config_updates, due_interrupt};
 use gatewright_api::{Group, Interrupt, Package, PolicySpec, Requirement, Spec};
+use gatewright_k8s::{Path, quoted};
 
 use crate::budget::compartments;
 use crate::codes::nodewright::{REBOOTS_ALL_AT_ONCE, SELECTOR_MATCHES_NO_NODE};
-use crate::report::Report;
-use crate::{Facts, Nodes, Path, PolicyFact, quoted};
+use crate::findings::Findings;
+use crate::{Facts, Nodes, PolicyFact};
 
-pub fn check_selector(spec: &Spec<'_>, nodes: &Nodes, report: &mut Report) {
+pub fn check_selector(spec: &Spec<'_>, nodes: &Nodes, findings: &mut Findings) {
     let selector = spec.node_selector();
     if selector.is_empty() || !nodes.select(selector).is_empty() {
         return;
     }
-    let message = format!("matches none of the cluster's {}", crate::counted(nodes.len(), "node"));
+    let message = format!("matches none of the cluster's {}", gatewright_k8s::counted(nodes.len(), "node"));
     let mut finding = SELECTOR_MATCHES_NO_NODE.at(Path::of("spec.nodeSelectors"), message);
-    let twin = selector.requirements().filter(|requirement| !requirement.negated).find_map(|requirement| {
-        let twin = [Group::Current, Group::Legacy]
-            .into_iter()
-            .find_map(|group| Some(group.twin().key(requirement.key.strip_prefix(group.prefix())?)))?;
-        let is_met = |key| !nodes.meeting([Requirement { key, ..requirement }]).is_empty();
-        (!is_met(requirement.key) && is_met(&twin)).then_some(twin)
-    });
-    if let Some(twin) = twin {
-        finding = finding
-            .remedy(format!("Nodes have this label under the other prefix: did you mean {}?", quoted(&twin)));
+    let counterpart =
+        selector.requirements().filter(|requirement| !requirement.negated).find_map(|requirement| {
+            let counterpart = [Group::Current, Group::Legacy].into_iter().find_map(|group| {
+                Some(group.counterpart().key(requirement.key.strip_prefix(group.prefix())?))
+            })?;
+            let is_met = |key| !nodes.meeting([Requirement { key, ..requirement }]).is_empty();
+            (!is_met(requirement.key) && is_met(&counterpart)).then_some(counterpart)
+        });
+    if let Some(counterpart) = counterpart {
+        finding = finding.remedy(format!(
+            "Nodes have this label under the other prefix: did you mean {}?",
+            quoted(&counterpart)
+        ));
     }
-    report.add(finding);
+    findings.add(finding);
 }
 
 /// Whether getting from `before` to `package` reboots a node that is up to date.
@@ -48,9 +52,9 @@ fn reboots(package: &Package<'_>, before: Option<&Package<'_>>) -> bool {
     is_edited && due_interrupt(package, &updates).is_some_and(Interrupt::reboots)
 }
 
-pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts<'_>, report: &mut Report) {
+pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts<'_>, findings: &mut Findings) {
     // A denied change reboots nothing, and its globs may be past the limit on work.
-    let Some(nodes) = facts.nodes.filter(|_| !report.has_errors()) else { return };
+    let Some(nodes) = facts.nodes.filter(|_| !findings.has_errors()) else { return };
     let before = |name| old.and_then(|old| old.packages.get(name));
     // Pointing the object at other nodes altogether is, for those nodes, like creating it.
     let has_moved = old.filter(|old| old.node_selector() != spec.node_selector()).is_some_and(|old| {
@@ -76,6 +80,6 @@ pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts<'_>,
         let path =
             Path::of(if policy.is_some() { "spec.deploymentPolicy" } else { "spec.interruptionBudget" });
         let message = format!("package {} would reboot all {selected} selected nodes at once", quoted(name));
-        report.add(REBOOTS_ALL_AT_ONCE.at(path, message));
+        findings.add(REBOOTS_ALL_AT_ONCE.at(path, message));
     }
 }

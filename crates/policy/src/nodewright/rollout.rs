@@ -1,6 +1,7 @@
 //! The fields that say where and how fast packages roll out.
 
 use gatewright_api::{InterruptionBudget, Kind, Spec};
+use gatewright_k8s::{Path, quoted};
 
 use super::values::check_duration;
 use crate::codes::nodewright::{
@@ -8,57 +9,57 @@ use crate::codes::nodewright::{
     NEEDS_RUNTIME_REQUIRED, NODE_SELECTOR, POD_SELECTOR, POLICY_AND_BUDGET, POLICY_NOT_FOUND,
 };
 use crate::codes::request::NOT_CHECKED;
-use crate::report::Report;
-use crate::{Facts, Path, PolicyFact, quoted, selector};
+use crate::findings::Findings;
+use crate::{Facts, PolicyFact, selector};
 
-pub fn check(kind: Kind, spec: &Spec<'_>, facts: &Facts<'_>, report: &mut Report) {
-    check_budget(spec, report);
+pub fn check(kind: Kind, spec: &Spec<'_>, facts: &Facts<'_>, findings: &mut Findings) {
+    check_budget(spec, findings);
     if !spec.deployment_policy.is_empty() {
-        check_policy(kind, &spec.deployment_policy, facts.policy, report);
+        check_policy(kind, &spec.deployment_policy, facts.policy, findings);
     }
     if let Some(drain) = &*spec.drain_config {
         let at = |field| move || Path::of("spec.drainConfig").field(field);
-        check_duration(drain.timeout.as_ref(), &DRAIN_TIMEOUT_NEGATIVE, at("timeout"), report);
-        check_duration(drain.grace_period.as_ref(), &DRAIN_GRACE_NEGATIVE, at("gracePeriod"), report);
+        check_duration(drain.timeout.as_ref(), &DRAIN_TIMEOUT_NEGATIVE, at("timeout"), findings);
+        check_duration(drain.grace_period.as_ref(), &DRAIN_GRACE_NEGATIVE, at("gracePeriod"), findings);
     }
-    selector::check(spec.node_selector(), &NODE_SELECTOR, || Path::of("spec.nodeSelectors"), report);
+    selector::check(spec.node_selector(), &NODE_SELECTOR, || Path::of("spec.nodeSelectors"), findings);
     if let Some(pods) = &*spec.pod_non_interrupt_labels {
-        selector::check(pods, &POD_SELECTOR, || Path::of("spec.podNonInterruptLabels"), report);
+        selector::check(pods, &POD_SELECTOR, || Path::of("spec.podNonInterruptLabels"), findings);
     }
     for (field, value) in [
         ("spec.autoTaintNewNodes", spec.auto_taint_new_nodes),
         ("spec.runtimeRequiredCordonAfter", spec.runtime_required_cordon_after),
     ] {
         if value == Some(true) && spec.runtime_required != Some(true) {
-            report.add(NEEDS_RUNTIME_REQUIRED.at(Path::of(field), "has no effect without runtimeRequired"));
+            findings.add(NEEDS_RUNTIME_REQUIRED.at(Path::of(field), "has no effect without runtimeRequired"));
         }
     }
 }
 
-fn check_budget(spec: &Spec<'_>, report: &mut Report) {
+fn check_budget(spec: &Spec<'_>, findings: &mut Findings) {
     let budget @ InterruptionBudget { percent, count } = spec.budget();
     let at = || Path::of("spec.interruptionBudget");
     let policy = &*spec.deployment_policy;
     if percent.is_some() && count.is_some() {
-        report.add(BUDGET_BOTH.at(at(), "sets both percent and count").offender(format!("{budget:?}")));
+        findings.add(BUDGET_BOTH.at(at(), "sets both percent and count").offender(format!("{budget:?}")));
     } else if percent.or(count) == Some(0) {
         let field = if percent.is_some() { "percent" } else { "count" };
-        report.add(
+        findings.add(
             BUDGET_ZERO
                 .at(at().field(field), "0 does not stop the rollout: it still takes one node at a time"),
         );
     }
     if budget.is_set() && !policy.is_empty() {
         let message = format!("cannot be combined with deploymentPolicy {}", quoted(policy));
-        report.add(POLICY_AND_BUDGET.at(at(), message).offender(format!("{budget:?}{policy}")));
+        findings.add(POLICY_AND_BUDGET.at(at(), message).offender(format!("{budget:?}{policy}")));
     }
     if !budget.is_set() && policy.is_empty() && spec.node_selector().is_empty() && !spec.packages.is_empty() {
         let message = "with no selector and no budget, packages run on every node of the cluster at once";
-        report.add(EVERY_NODE_AT_ONCE.at(Path::of("spec.nodeSelectors"), message));
+        findings.add(EVERY_NODE_AT_ONCE.at(Path::of("spec.nodeSelectors"), message));
     }
 }
 
-fn check_policy(kind: Kind, name: &str, fact: PolicyFact<'_>, report: &mut Report) {
+fn check_policy(kind: Kind, name: &str, fact: PolicyFact<'_>, findings: &mut Findings) {
     let at = || Path::of("spec.deploymentPolicy");
     let finding = match fact {
         PolicyFact::Found(_) => return,
@@ -67,8 +68,8 @@ fn check_policy(kind: Kind, name: &str, fact: PolicyFact<'_>, report: &mut Repor
         }
         PolicyFact::Missing(existing) => POLICY_NOT_FOUND
             .at(at(), format!("there is no DeploymentPolicy {} in {}", quoted(name), kind.group().name()))
-            .suggest(report.near_miss(name, existing.iter().map(String::as_str)))
+            .suggest(findings.near_miss(name, existing.iter().map(String::as_str)))
             .offender(name),
     };
-    report.add(finding);
+    findings.add(finding);
 }

@@ -4,35 +4,35 @@ use std::cell::LazyCell;
 
 use gatewright_api::progress::state_key;
 use gatewright_api::{Package, Version};
+use gatewright_k8s::{Path, quoted};
 
 use super::Decoded;
 use crate::codes::nodewright::{
     DOWNGRADE_UNINSTALL_INCOMPLETE, DOWNGRADE_WITHOUT_UNINSTALL, PACKAGE_REMOVED_WHILE_INSTALLED,
     UNINSTALL_CANCELLED, UNINSTALL_INTERRUPT_REMOVED, UNINSTALL_NEVER_INSTALLS,
 };
-use crate::report::Report;
-use crate::{Path, quoted};
+use crate::findings::Findings;
 
-pub fn check(new: Decoded<'_>, old: Option<Decoded<'_>>, report: &mut Report) {
+pub fn check(new: Decoded<'_>, old: Option<Decoded<'_>>, findings: &mut Findings) {
     for (name, package) in new.1.packages.iter().filter(|(_, package)| package.is_uninstalling()) {
         let before = old.and_then(|(_, spec)| spec.packages.get(name));
         let at = |field| Path::package(name).field(field);
         if before.is_none_or(|before| before.version != package.version) {
             let message = format!("is true, so version {} will never be installed", quoted(&package.version));
-            report.add(UNINSTALL_NEVER_INSTALLS.at(at("uninstall.apply"), message));
+            findings.add(UNINSTALL_NEVER_INSTALLS.at(at("uninstall.apply"), message));
         }
         let had_interrupt = |before: &Package<'_>| before.is_uninstalling() && before.interrupt.is_some();
         if package.interrupt.is_none() && before.is_some_and(had_interrupt) {
             let message = "removing it during an uninstall can strand a node that is waiting for it";
-            report.add(UNINSTALL_INTERRUPT_REMOVED.at(at("interrupt"), message));
+            findings.add(UNINSTALL_INTERRUPT_REMOVED.at(at("interrupt"), message));
         }
     }
     if let Some(old) = old {
-        check_guards(new, old, report);
+        check_guards(new, old, findings);
     }
 }
 
-fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, report: &mut Report) {
+fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, findings: &mut Findings) {
     // After a rollback the migration delivers in one update what the old operator did in several.
     let is_guarded = !(object.annotations.is_parked && old.annotations.is_parked);
     let guarded = || old_spec.packages.iter().filter(|(_, package)| package.can_uninstall());
@@ -44,7 +44,7 @@ fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, repor
         let Some(package) = spec.packages.get(name) else {
             if is_guarded && is_installed() {
                 let message = format!("version {} is still installed on some node", quoted(&before.version));
-                report.add(PACKAGE_REMOVED_WHILE_INSTALLED.at(Path::package(name), message));
+                findings.add(PACKAGE_REMOVED_WHILE_INSTALLED.at(Path::package(name), message));
             }
             continue;
         };
@@ -52,17 +52,17 @@ fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, repor
         if before.is_uninstalling() && !package.is_uninstalling() {
             let message =
                 format!("the uninstall of {} is cancelled, so cleaned nodes install it again", quoted(name));
-            report.add(UNINSTALL_CANCELLED.at(at("uninstall"), message));
+            findings.add(UNINSTALL_CANCELLED.at(at("uninstall"), message));
         }
         let versions = Version::parse(&before.version).zip(Version::parse(&package.version));
         if is_guarded && versions.is_some_and(|(from, to)| to < from) {
             let (from, to) = (quoted(&before.version), quoted(&package.version));
             if !before.is_uninstalling() {
                 let message = format!("going down from {from} to {to} needs an uninstall first");
-                report.add(DOWNGRADE_WITHOUT_UNINSTALL.at(at("version"), message));
+                findings.add(DOWNGRADE_WITHOUT_UNINSTALL.at(at("version"), message));
             } else if is_installed() {
                 let message = format!("cannot go down to {to} while {from} is still installed on some node");
-                report.add(DOWNGRADE_UNINSTALL_INCOMPLETE.at(at("version"), message));
+                findings.add(DOWNGRADE_UNINSTALL_INCOMPLETE.at(at("version"), message));
             }
         }
     }

@@ -9,8 +9,8 @@ pub struct Queue<K> {
     ready: VecDeque<K>,
     wanted: BTreeSet<K>,
     taken: BTreeSet<K>,
-    alarms: BTreeSet<(Instant, K)>,
-    alarm_of: BTreeMap<K, Instant>,
+    timers: BTreeSet<(Instant, K)>,
+    timer_of: BTreeMap<K, Instant>,
 }
 
 impl<K> Default for Queue<K> {
@@ -19,8 +19,8 @@ impl<K> Default for Queue<K> {
             ready: VecDeque::new(),
             wanted: BTreeSet::new(),
             taken: BTreeSet::new(),
-            alarms: BTreeSet::new(),
-            alarm_of: BTreeMap::new(),
+            timers: BTreeSet::new(),
+            timer_of: BTreeMap::new(),
         }
     }
 }
@@ -41,8 +41,8 @@ impl<K: Ord + Clone> Queue<K> {
         let key = self.ready.pop_front()?;
         self.wanted.remove(&key);
         self.taken.insert(key.clone());
-        if let Some(alarm) = self.alarm_of.remove(&key) {
-            self.alarms.remove(&(alarm, key.clone()));
+        if let Some(wake_at) = self.timer_of.remove(&key) {
+            self.timers.remove(&(wake_at, key.clone()));
         }
         Some(key)
     }
@@ -53,20 +53,20 @@ impl<K: Ord + Clone> Queue<K> {
         }
     }
 
-    /// Adds a key that was taken again at `alarm`, unless something else adds it sooner.
-    pub fn set_alarm(&mut self, key: K, alarm: Instant) {
-        self.alarm_of.insert(key.clone(), alarm);
-        self.alarms.insert((alarm, key));
+    /// Adds a key that was taken again at `wake_at`, unless something else adds it sooner.
+    pub fn add_at(&mut self, key: K, wake_at: Instant) {
+        self.timer_of.insert(key.clone(), wake_at);
+        self.timers.insert((wake_at, key));
     }
 
     /// Adds the keys whose time has come, and returns the next alarm.
-    pub fn ring_alarms(&mut self) -> Option<Instant> {
+    pub fn add_due(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        while self.alarms.first()?.0 <= now {
-            let (_, key) = self.alarms.pop_first()?;
+        while self.timers.first()?.0 <= now {
+            let (_, key) = self.timers.pop_first()?;
             self.add(key);
         }
-        self.alarms.first().map(|(alarm, _)| *alarm)
+        self.timers.first().map(|(wake_at, _)| *wake_at)
     }
 }
 
@@ -93,12 +93,12 @@ mod tests {
     fn only_an_alarm_that_is_due_adds_its_key() {
         let mut queue = Queue::default();
         let later = Instant::now() + Duration::from_hours(1);
-        queue.set_alarm("due", Instant::now());
-        queue.set_alarm("later", later);
-        assert_eq!(queue.ring_alarms(), Some(later));
+        queue.add_at("due", Instant::now());
+        queue.add_at("later", later);
+        assert_eq!(queue.add_due(), Some(later));
         assert_eq!([queue.take(), queue.take()], [Some("due"), None]);
         queue.add("later");
         assert_eq!(queue.take(), Some("later"));
-        assert_eq!(queue.ring_alarms(), None);
+        assert_eq!(queue.add_due(), None);
     }
 }

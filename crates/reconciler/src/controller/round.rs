@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use gatewright_k8s::{Action, Event, ObjectRef, Plan, Precondition, Step, Write};
 use gatewright_runtime::Backoff;
-use gatewright_write::{Action, Decision, Plan, Precondition, Step, Target, Write};
 use tokio::time::{Instant, sleep};
 
-use crate::events::{self, Occasion, REPEAT_EVERY, fingerprint};
+use crate::events::{self, REPEAT_EVERY, Recurrence, fingerprint};
 use crate::writer::{Applied, CONCURRENT_WRITES, Error, StepOutcome, Writer};
 
 const FIRST_RETRY: Duration = Duration::from_millis(500);
@@ -19,8 +19,8 @@ const CONTESTED_AFTER: u32 = 10;
 const REFUSAL_CHARS: usize = 900;
 
 /// A write that succeeded, for the cache to catch up with.
-pub struct Receipt {
-    pub target: Target,
+pub struct Expectation {
+    pub target: ObjectRef,
     change: Change,
 }
 
@@ -31,7 +31,7 @@ enum Change {
     Deleted(Option<String>),
 }
 
-impl Receipt {
+impl Expectation {
     pub fn is_shown_by(&self, cached: Option<&str>) -> bool {
         match (&self.change, cached) {
             (Change::Created(_), None) => false,
@@ -46,7 +46,7 @@ impl Receipt {
 }
 
 /// Steps of consecutive plans count as the same step if they begin alike.
-type StepId = (Target, &'static str);
+type StepId = (ObjectRef, &'static str);
 
 /// The last try of a step.
 ///
@@ -70,7 +70,7 @@ impl Attempt {
 
     /// Other writes are due at once. After a failure they wait a little, since they may differ only
     /// in a version or a timestamp.
-    fn hasten(&mut self) {
+    fn retry_sooner(&mut self) {
         let pause = if self.failure.is_some() { FIRST_RETRY } else { Duration::ZERO };
         self.retry_at = Some(self.ended + pause);
     }
@@ -78,9 +78,9 @@ impl Attempt {
 
 /// What is kept of one unit of work between its plans.
 #[derive(Default)]
-pub struct Memory {
+pub struct History {
     attempts: HashMap<StepId, Attempt>,
-    /// When each standing decision, by its fingerprint, is to be reported again.
+    /// When each ongoing decision, by its fingerprint, is to be reported again.
     reported: HashMap<u64, Instant>,
     revisit: Option<Instant>,
     plan_backoff: Option<Backoff>,
@@ -99,15 +99,15 @@ struct DueStep {
 /// The part of a plan that is due.
 pub struct Round {
     steps: Vec<DueStep>,
-    standing: Vec<Decision>,
+    ongoing: Vec<Event>,
 }
 
-impl Memory {
+impl History {
     pub fn is_empty(&self) -> bool {
         self.attempts.is_empty() && self.reported.is_empty() && self.plan_backoff.is_none()
     }
 
-    pub fn next_alarm(&self) -> Option<Instant> {
+    pub fn next_wake(&self) -> Option<Instant> {
         if self.plan_backoff.is_some() {
             return self.revisit;
         }
@@ -125,18 +125,18 @@ impl Memory {
         &mut self,
         plan: Plan,
         writer: &Writer,
-        cached: impl Fn(&Target) -> Option<String>,
+        cached: impl Fn(&ObjectRef) -> Option<String>,
     ) -> Round {
         let now = Instant::now();
         self.plan_backoff = None;
         self.revisit = plan.revisit.and_then(|delay| now.checked_add(delay));
 
-        let mut standing = plan.standing;
+        let mut ongoing = plan.ongoing;
         let mut earlier = std::mem::take(&mut self.attempts);
         let mut steps = Vec::new();
         for step in plan.steps {
             let Some(first) = step.writes.first() else {
-                standing.extend(step.decisions);
+                ongoing.extend(step.events);
                 continue;
             };
             let id = (first.target.clone(), first.verb());
@@ -147,7 +147,7 @@ impl Memory {
             };
             let mut attempt = earlier.remove(&id).unwrap_or_else(Attempt::new);
             if attempt.writes != content {
-                attempt.hasten();
+                attempt.retry_sooner();
             }
             if attempt.retry_at.is_none_or(|retry_at| retry_at > Instant::now()) {
                 self.attempts.insert(id, attempt);
@@ -162,47 +162,52 @@ impl Memory {
         }
 
         let earlier = std::mem::take(&mut self.reported);
-        standing.retain(|decision| {
-            let id = fingerprint(decision);
+        ongoing.retain(|event| {
+            let id = fingerprint(event);
             let quiet_until = earlier.get(&id).copied().filter(|until| now < *until);
             let is_first = self.reported.insert(id, quiet_until.unwrap_or(now + REPEAT_EVERY)).is_none();
             is_first && quiet_until.is_none()
         });
-        Round { steps, standing }
+        Round { steps, ongoing }
     }
 }
 
 impl Round {
-    pub async fn run(self, writer: &Writer, controller: &'static str, memory: &mut Memory) -> Vec<Receipt> {
-        let mut receipts = Vec::new();
+    pub async fn run(
+        self,
+        writer: &Writer,
+        controller: &'static str,
+        history: &mut History,
+    ) -> Vec<Expectation> {
+        let mut expectations = Vec::new();
         let mut steps = stream::iter(self.steps)
             .map(|due| due.run(writer, controller))
             .buffer_unordered(CONCURRENT_WRITES);
         while let Some((id, attempt, written)) = steps.next().await {
-            memory.attempts.insert(id, attempt);
-            receipts.extend(written);
+            history.attempts.insert(id, attempt);
+            expectations.extend(written);
         }
 
-        let report = |decision: Decision| async move {
-            let is_recorded = events::report(writer, controller, &decision, Occasion::Standing).await;
-            (fingerprint(&decision), is_recorded)
+        let report = |event: Event| async move {
+            let is_recorded = events::report(writer, controller, &event, Recurrence::Ongoing).await;
+            (fingerprint(&event), is_recorded)
         };
-        let mut reports = stream::iter(self.standing).map(report).buffer_unordered(CONCURRENT_WRITES);
+        let mut reports = stream::iter(self.ongoing).map(report).buffer_unordered(CONCURRENT_WRITES);
         while let Some((id, is_recorded)) = reports.next().await {
             if !is_recorded {
-                memory.reported.insert(id, Instant::now() + LAST_RETRY);
+                history.reported.insert(id, Instant::now() + LAST_RETRY);
             }
         }
 
-        let failing = memory.attempts.values().map(|attempt| i64::from(attempt.failure.is_some())).sum();
-        let change = failing - std::mem::replace(&mut memory.failing, failing);
+        let failing = history.attempts.values().map(|attempt| i64::from(attempt.failure.is_some())).sum();
+        let change = failing - std::mem::replace(&mut history.failing, failing);
         writer.metrics.failing_steps.get_or_create(&[("controller", controller)]).inc_by(change);
-        receipts
+        expectations
     }
 }
 
 impl DueStep {
-    async fn run(self, writer: &Writer, controller: &'static str) -> (StepId, Attempt, Vec<Receipt>) {
+    async fn run(self, writer: &Writer, controller: &'static str) -> (StepId, Attempt, Vec<Expectation>) {
         let Self { id, step, mut attempt, before } = self;
         if attempt.in_a_row >= CONTESTED_AFTER {
             sleep(FIRST_RETRY).await;
@@ -216,9 +221,9 @@ impl DueStep {
             None if writer.is_dry_run => {}
             None => {
                 attempt.failure = None;
-                for decision in &step.decisions {
-                    let decision = with_uid(decision, &step, &applied);
-                    events::report(writer, controller, &decision, Occasion::Once).await;
+                for event in &step.events {
+                    let event = with_uid(event, &step, &applied);
+                    events::report(writer, controller, &event, Recurrence::Once).await;
                 }
             }
             Some(Error::Conflict | Error::NotLeading) => {}
@@ -229,7 +234,7 @@ impl DueStep {
                 attempt.failure = Some(error);
             }
         }
-        let receipts =
+        let expectations =
             step.writes.into_iter().zip(applied).zip(before).filter_map(|((write, applied), before)| {
                 let Applied::Done { version, .. } = applied else { return None };
                 let change = match write.action {
@@ -237,20 +242,20 @@ impl DueStep {
                     Action::Patch { .. } => Change::Patched(version?),
                     Action::Delete(_) => Change::Deleted(before),
                 };
-                Some(Receipt { target: write.target, change })
+                Some(Expectation { target: write.target, change })
             });
-        (id, attempt, receipts.collect())
+        (id, attempt, expectations.collect())
     }
 }
 
 /// Fills in the uid of a subject that did not exist when the plan was made.
-fn with_uid(decision: &Decision, step: &Step, applied: &[Applied]) -> Decision {
-    let written = step.writes.iter().zip(applied).find(|(write, _)| write.target == decision.subject);
+fn with_uid(event: &Event, step: &Step, applied: &[Applied]) -> Event {
+    let written = step.writes.iter().zip(applied).find(|(write, _)| write.target == event.subject);
     match written {
-        Some((_, Applied::Done { uid: Some(uid), .. })) if decision.uid.is_empty() => {
-            Decision { uid: uid.clone(), ..decision.clone() }
+        Some((_, Applied::Done { uid: Some(uid), .. })) if event.uid.is_empty() => {
+            Event { uid: uid.clone(), ..event.clone() }
         }
-        _ => decision.clone(),
+        _ => event.clone(),
     }
 }
 
@@ -267,25 +272,25 @@ async fn report_failure(
         return;
     }
     // The subject of the step's decision is where users look, and it exists even when a create fails.
-    let (subject, uid) = match (step.decisions.first(), write.precondition()) {
-        (Some(decision), _) => (&decision.subject, decision.uid.as_str()),
+    let (subject, uid) = match (step.events.first(), write.precondition()) {
+        (Some(event), _) => (&event.subject, event.uid.as_str()),
         (None, Some(Precondition::Uid(uid))) => (object, uid.as_str()),
         (None, _) => (object, ""),
     };
     let why: String = error.to_string().chars().take(REFUSAL_CHARS).collect();
     let message = format!("Cannot {verb} {object}, and will try again: {why}");
-    let decision = Decision::warning(subject.clone(), uid, "WriteRefused", message);
-    events::report(writer, controller, &decision, Occasion::Standing).await;
+    let event = Event::warning(subject.clone(), uid, "WriteRefused", message);
+    events::report(writer, controller, &event, Recurrence::Ongoing).await;
 }
 
 #[cfg(test)]
 mod tests {
-    use gatewright_write::Resource;
+    use gatewright_k8s::Resource;
 
     use super::*;
 
     fn shows(change: Change, cached: Option<&str>) -> bool {
-        Receipt { target: Resource::NODE.named("a"), change }.is_shown_by(cached)
+        Expectation { target: Resource::NODE.named("a"), change }.is_shown_by(cached)
     }
 
     #[test]

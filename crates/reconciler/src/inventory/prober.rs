@@ -7,14 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
-use gatewright_api::names::is_dns_label;
 use gatewright_gpu::clique::plugin::{Container, DaemonSet, Location, Pod};
-use gatewright_gpu::clique::{Finding, Reading, smi};
-use gatewright_policy::quoted;
+use gatewright_gpu::clique::{Membership, Reading, smi};
+use gatewright_k8s::names::is_dns_label;
+use gatewright_k8s::{Resource, quoted};
 use gatewright_runtime::Backoff;
 use gatewright_runtime::cache::{Key, Objects, Watch};
 use gatewright_runtime::client::describe;
-use gatewright_write::Resource;
 use k8s_openapi::api::core::v1;
 use kube::api::{Api, AttachParams};
 use tokio::io::AsyncReadExt;
@@ -149,7 +148,7 @@ impl Prober {
 impl Probe {
     fn record(&mut self, reading: Reading, period: Option<Duration>) {
         // A reading with a warning is often of a fabric that is still coming up.
-        let retry = (reading.finding == Finding::Unknown || reading.warning.is_some())
+        let retry = (reading.membership == Membership::Unknown || reading.warning.is_some())
             .then(|| self.backoff.next_delay());
         if retry.is_none() {
             self.backoff.reset();

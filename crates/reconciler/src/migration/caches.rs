@@ -5,10 +5,10 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::select_all;
 use gatewright_api::Kind;
-use gatewright_migration::{Cluster, Dependent, Node, Object, OperatorSettings};
+use gatewright_k8s::{ObjectRef, Resource};
+use gatewright_migration::{Dependent, Node, Object, OperatorSettings, Snapshot};
 use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Store, Watch};
 use gatewright_runtime::{Presence, Source};
-use gatewright_write::{Resource, Target};
 use kube::Client;
 
 use super::{OperatorWatch, live};
@@ -83,7 +83,7 @@ impl Caches {
         }
     }
 
-    pub fn snapshot(&self) -> Cluster {
+    pub fn snapshot(&self) -> Snapshot {
         let dependents = |cache: &Cache<Objects<Dependent>>| -> Vec<_> {
             cache
                 .read()
@@ -93,8 +93,8 @@ impl Caches {
         };
         let served = self.objects.iter().filter(|(_, cache)| cache.presence() == Presence::Served);
         let nodes = by_name(&self.nodes.read().0);
-        Cluster {
-            operator: self.operator.sighting(),
+        Snapshot {
+            operator: self.operator.detected(),
             objects: served.map(|(kind, cache)| (*kind, by_name(&cache.read()))).collect(),
             nodes,
             config_maps: self.config_maps.iter().flat_map(dependents).collect(),
@@ -102,7 +102,7 @@ impl Caches {
         }
     }
 
-    pub fn version(&self, target: &Target) -> Option<String> {
+    pub fn version(&self, target: &ObjectRef) -> Option<String> {
         let key = Key::namespaced(&target.namespace, &target.name);
         let dependent =
             |cache: &Cache<Objects<Dependent>>| Some(cache.get(&key)?.metadata.resource_version.clone());

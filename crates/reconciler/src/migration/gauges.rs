@@ -40,7 +40,7 @@ impl Gauges {
             self.mode.get_or_create(&[("mode", format!("{mode:?}"))]).set((mode == present).into());
         }
         let count = |test: &dyn Fn(State) -> bool| {
-            migration.reports.iter().map(|report| i64::from(test(report.state))).sum()
+            migration.statuses.iter().map(|report| i64::from(test(report.state))).sum()
         };
         for &state in State::ALL {
             self.objects.get_or_create(&[("state", state.name().to_owned())]).set(count(&|it| it == state));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gatewright_api::Kind;
 use gatewright_migration::keys::{NAME_LABEL, NODE_META_LABEL};
 use gatewright_migration::{
-    Cluster, Dependent, Metadata, Node, Object, OperatorSettings, Sighting, Workload,
+    Dependent, DetectedOperator, Metadata, Node, Object, OperatorSettings, Snapshot, Workload,
 };
 use gatewright_runtime::{Presence, ReadError, Source};
 use k8s_openapi::api::core::v1 as core;
@@ -28,8 +28,8 @@ pub(super) fn config_maps() -> [Source; 2] {
 }
 
 /// Everything that the migration looks at. It takes only the right to list.
-pub async fn read_cluster(client: &Client, settings: &OperatorSettings) -> anyhow::Result<Cluster> {
-    let mut cluster = Cluster::default();
+pub async fn read_cluster(client: &Client, settings: &OperatorSettings) -> anyhow::Result<Snapshot> {
+    let mut cluster = Snapshot::default();
     read_objects(client, settings, &mut cluster).await?;
     read_nodes_and_config_maps(client, &mut cluster).await?;
     Ok(cluster)
@@ -39,10 +39,10 @@ pub async fn read_cluster(client: &Client, settings: &OperatorSettings) -> anyho
 pub(super) async fn read_objects(
     client: &Client,
     settings: &OperatorSettings,
-    cluster: &mut Cluster,
+    cluster: &mut Snapshot,
 ) -> anyhow::Result<()> {
     cluster.operator =
-        find_operator(client, settings).await.unwrap_or_else(|error| Some(Sighting::failed(error)));
+        find_operator(client, settings).await.unwrap_or_else(|error| Some(DetectedOperator::failed(error)));
     cluster.pods =
         refresh(client, &[package_pods()], &cluster.pods, dependent_key).await?.unwrap_or_default();
     for kind in Kind::ALL {
@@ -54,7 +54,10 @@ pub(super) async fn read_objects(
     Ok(())
 }
 
-pub(super) async fn read_nodes_and_config_maps(client: &Client, cluster: &mut Cluster) -> anyhow::Result<()> {
+pub(super) async fn read_nodes_and_config_maps(
+    client: &Client,
+    cluster: &mut Snapshot,
+) -> anyhow::Result<()> {
     cluster.nodes = refresh(client, &[nodes()], &cluster.nodes, |it: &Node| name_key(&it.metadata))
         .await?
         .unwrap_or_default();
@@ -66,13 +69,15 @@ pub(super) async fn read_nodes_and_config_maps(client: &Client, cluster: &mut Cl
 pub async fn find_operator(
     client: &Client,
     settings: &OperatorSettings,
-) -> Result<Option<Sighting>, ReadError> {
-    let mut sightings = Vec::new();
+) -> Result<Option<DetectedOperator>, ReadError> {
+    let mut all_detected = Vec::new();
     for source in operator_watch::sources() {
         let workloads = source.list::<Workload>(client).await?;
-        sightings.extend(workloads.iter().flatten().filter_map(|workload| Sighting::of(workload, settings)));
+        all_detected.extend(
+            workloads.iter().flatten().filter_map(|workload| DetectedOperator::of(workload, settings)),
+        );
     }
-    Ok(sightings.into_iter().min())
+    Ok(all_detected.into_iter().min())
 }
 
 fn name_key(metadata: &Metadata) -> String {

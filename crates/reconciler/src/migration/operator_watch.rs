@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::{Mode, Operator};
-use gatewright_migration::{OPERATOR_SELECTOR, OperatorSettings, Sighting, Workload};
+use gatewright_migration::{DetectedOperator, OPERATOR_SELECTOR, OperatorSettings, Workload};
 use gatewright_runtime::Source;
 use gatewright_runtime::cache::{Cache, Objects, Watch};
 use k8s_openapi::api::apps::v1::Deployment;
@@ -24,7 +24,7 @@ pub(super) fn sources() -> [Source; 2] {
 
 #[derive(Clone, PartialEq)]
 struct Seen {
-    deciding: Option<Sighting>,
+    deciding: Option<DetectedOperator>,
     last_known: Option<Mode>,
     has_looked: bool,
 }
@@ -39,11 +39,13 @@ impl OperatorWatch {
     pub fn start(client: &Client, settings: &OperatorSettings) -> Self {
         let start = |name, source| {
             let settings = settings.clone();
-            Watch::start(client, name, source, move |workload: Workload| Sighting::of(&workload, &settings))
+            Watch::start(client, name, source, move |workload: Workload| {
+                DetectedOperator::of(&workload, &settings)
+            })
         };
         let [deployments, pods] = sources();
         let watches = [start("operator-deployments", deployments), start("operator-pods", pods)];
-        let deciding = Some(Sighting::failed("the first list has not arrived"));
+        let deciding = Some(DetectedOperator::failed("the first list has not arrived"));
         let (sender, seen) = watch::channel(Seen { deciding, last_known: None, has_looked: false });
         Self { seen, _task: Arc::new(AbortOnDropHandle::new(tokio::spawn(follow(watches, sender)))) }
     }
@@ -58,11 +60,11 @@ impl OperatorWatch {
 
     pub fn current(&self) -> Operator {
         let seen = self.seen.borrow();
-        Operator { mode: Sighting::mode(seen.deciding.as_ref()), last_known: seen.last_known }
+        Operator { mode: DetectedOperator::mode(seen.deciding.as_ref()), last_known: seen.last_known }
     }
 
     /// The sighting that decides the mode, or none if no operator runs.
-    pub fn sighting(&self) -> Option<Sighting> {
+    pub fn detected(&self) -> Option<DetectedOperator> {
         self.seen.borrow().deciding.clone()
     }
 
@@ -74,7 +76,7 @@ impl OperatorWatch {
     }
 }
 
-async fn follow([deployments, pods]: [Watch<Objects<Sighting>>; 2], sender: watch::Sender<Seen>) {
+async fn follow([deployments, pods]: [Watch<Objects<DetectedOperator>>; 2], sender: watch::Sender<Seen>) {
     let caches = [deployments.synced().await, pods.synced().await];
     let [mut deployment_changes, mut pod_changes] = caches.each_ref().map(Cache::changes);
     let mut last_known = None;
@@ -82,18 +84,18 @@ async fn follow([deployments, pods]: [Watch<Objects<Sighting>>; 2], sender: watc
         let deciding = if caches.iter().all(Cache::is_current) {
             caches
                 .iter()
-                .filter_map(|cache| cache.read().values().min().map(|least| Sighting::clone(least)))
+                .filter_map(|cache| cache.read().values().min().map(|least| DetectedOperator::clone(least)))
                 .min()
         } else {
-            Some(Sighting::failed("a watch is broken"))
+            Some(DetectedOperator::failed("a watch is broken"))
         };
-        let mode = Sighting::mode(deciding.as_ref());
+        let mode = DetectedOperator::mode(deciding.as_ref());
         if mode != Mode::Unknown {
             last_known = Some(mode);
         }
         let seen = Seen { deciding, last_known, has_looked: true };
         if *sender.borrow() != seen {
-            let evidence = seen.deciding.as_ref().map_or("No operator runs.", |sighting| &sighting.evidence);
+            let evidence = seen.deciding.as_ref().map_or("No operator runs.", |detected| &detected.evidence);
             tracing::info!(?mode, evidence, "operator mode");
             sender.send_replace(seen);
         }

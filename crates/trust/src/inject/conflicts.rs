@@ -1,7 +1,8 @@
 //! Reasons to refuse a pod, or to leave it alone.
 
+use gatewright_k8s::{Path, quoted};
+use gatewright_policy::Finding;
 use gatewright_policy::codes::trust as codes;
-use gatewright_policy::{Finding, Path, quoted};
 
 use super::worker_path;
 use crate::names::{BUNDLE_VOLUME, INSECURE_VARIABLE, INSTALLER, MERGED_VOLUME, MIRROR_ANNOTATION, OS_LABEL};

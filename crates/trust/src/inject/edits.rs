@@ -4,7 +4,7 @@
 
 use std::fmt::Display;
 
-use gatewright_policy::PatchText;
+use gatewright_k8s::PatchText;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};

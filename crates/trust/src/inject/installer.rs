@@ -1,8 +1,9 @@
 //! The init container that checks and merges the bundle.
 
 use gatewright_api::Version;
+use gatewright_k8s::{PatchText, Path};
+use gatewright_policy::Finding;
 use gatewright_policy::codes::trust as codes;
-use gatewright_policy::{Finding, PatchText, Path};
 use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;

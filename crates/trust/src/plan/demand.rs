@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use gatewright_policy::json::JsonError;
+use gatewright_k8s::json::JsonError;
 
 use crate::{Fingerprint, InjectedBy, Worker};
 

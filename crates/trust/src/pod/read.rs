@@ -4,8 +4,9 @@
 //! would cost more than the rest of a review, so the cursor passes over them.
 
 use gatewright_api::MOST_ENTRIES;
-use gatewright_policy::json::{Cursor, JsonError, path_at};
-use gatewright_policy::{Finding, Path, codes};
+use gatewright_k8s::Path;
+use gatewright_k8s::json::{Cursor, JsonError, path_at};
+use gatewright_policy::{Finding, codes};
 use serde_json::value::RawValue;
 
 use super::{ConfigMapSource, Container, Item, Metadata, Mount, Picked, Pod, Spec, Variable, Volume};

@@ -45,13 +45,13 @@ pub fn endpoints(service: &str, replicas: &[(&str, bool)]) -> Value {
 }
 
 /// The right to break the installation. Dropping it undoes every change.
-pub struct Patient {
+pub struct Examined {
     pub programs: MutexGuard<'static, Programs>,
     /// Each changed object, and what it was before, if anything.
     originals: Vec<(Resource, String, Option<Value>)>,
 }
 
-impl Patient {
+impl Examined {
     /// Waits until the doctor finds nothing, so that what it finds later is the test's doing.
     pub fn admit() -> Self {
         let mut programs = PROGRAMS.lock().unwrap_or_else(PoisonError::into_inner);
@@ -92,7 +92,7 @@ impl Patient {
     }
 }
 
-impl Drop for Patient {
+impl Drop for Examined {
     fn drop(&mut self) {
         for (resource, name, original) in self.originals.drain(..).rev() {
             let Some(mut original) = original else {

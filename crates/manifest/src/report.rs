@@ -1,0 +1,101 @@
+//! Diagnostics as text for people, and as JSON, SARIF and GitHub annotations for programs.
+
+mod github;
+mod json;
+mod sarif;
+mod text;
+
+use std::io::{self, Write};
+
+use gatewright_k8s::counted;
+use gatewright_policy::Finding;
+use serde::Serialize;
+
+use crate::{Diagnostic, Input};
+
+#[derive(Default)]
+pub struct Report<'a> {
+    entries: Vec<Entry<'a>>,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+pub struct Summary {
+    pub files: usize,
+    pub objects: usize,
+    /// Objects of other kinds.
+    pub skipped: usize,
+    pub errors: usize,
+    pub warnings: usize,
+}
+
+struct Entry<'a> {
+    input: &'a Input,
+    diagnostic: Diagnostic,
+    /// Line and column.
+    start: (usize, usize),
+    /// Of the character after the last.
+    end: (usize, usize),
+}
+
+impl<'a> Report<'a> {
+    pub fn add(&mut self, input: &'a Input, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        self.summary.files += 1;
+        for diagnostic in diagnostics {
+            *if diagnostic.finding.is_error() {
+                &mut self.summary.errors
+            } else {
+                &mut self.summary.warnings
+            } += 1;
+            let (start, end) = (input.position(diagnostic.span.start), input.position(diagnostic.span.end));
+            self.entries.push(Entry { input, diagnostic, start, end });
+        }
+    }
+
+    pub fn write_text(&self, out: &mut impl Write, in_colour: bool) -> io::Result<()> {
+        self.entries.iter().try_for_each(|entry| text::write(out, entry, in_colour))
+    }
+
+    pub fn write_github(&self, out: &mut impl Write) -> io::Result<()> {
+        self.entries.iter().try_for_each(|entry| github::write(out, entry))
+    }
+
+    pub fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
+        write_document(out, &json::document(self))
+    }
+
+    pub fn write_sarif(&self, out: &mut impl Write) -> io::Result<()> {
+        write_document(out, &sarif::document(self))
+    }
+}
+
+fn write_document(out: &mut impl Write, document: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer_pretty(&mut *out, document)?;
+    writeln!(out)
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Checked {} in {}", counted(self.objects, "object"), counted(self.files, "file"))?;
+        if self.skipped > 0 {
+            write!(f, " and skipped {} of other kinds", self.skipped)?;
+        }
+        write!(f, ": {}, {}.", counted(self.errors, "error"), counted(self.warnings, "warning"))
+    }
+}
+
+impl Entry<'_> {
+    fn finding(&self) -> &Finding {
+        &self.diagnostic.finding
+    }
+
+    fn level(&self) -> &'static str {
+        if self.finding().is_error() { "error" } else { "warning" }
+    }
+
+    /// The field and what is wrong with it.
+    fn headline(&self) -> String {
+        let Finding { path, message, .. } = self.finding();
+        if path.is_root() { message.clone() } else { format!("{path}: {message}") }
+    }
+}

@@ -1,0 +1,86 @@
+//! Playing the migration through in memory, to show writes beyond those of the next pass.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gatewright_api::Kind;
+use gatewright_api::keys::MIRRORED_FROM;
+use gatewright_k8s::{Action, FIELD_MANAGER, PatchKind, Resource, Step, Write};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::snapshot::Snapshot;
+use crate::{Options, plan};
+
+/// Far more than a migration takes, so that a plan that never settles cannot hang its caller.
+const MOST_PASSES: usize = 200;
+
+/// Hands over every step that would follow if each write succeeded and nobody else wrote.
+/// Returns the cluster that they would leave.
+pub fn simulate(mut cluster: Snapshot, options: Options<'_>, mut each: impl FnMut(Step)) -> Snapshot {
+    for _ in 0..MOST_PASSES {
+        let steps = plan(&cluster, options).plan.steps;
+        if steps.is_empty() {
+            break;
+        }
+        for step in steps {
+            step.writes.iter().for_each(|write| cluster.apply(write));
+            each(step);
+        }
+    }
+    cluster
+}
+
+impl Snapshot {
+    pub(crate) fn apply(&mut self, write: &Write) {
+        let target = &write.target;
+        let (name, namespaced) = (target.name.clone(), (target.namespace.clone(), target.name.clone()));
+        match target.resource {
+            Resource::NODE => apply_in(&mut self.nodes, name, write),
+            Resource::CONFIG_MAP => apply_in(&mut self.config_maps, namespaced, write),
+            Resource::POD => apply_in(&mut self.pods, namespaced, write),
+            other => {
+                if let Some(objects) =
+                    Kind::of(other.api_version, other.kind).and_then(|kind| self.objects.get_mut(&kind))
+                {
+                    apply_in(objects, name, write);
+                }
+            }
+        }
+    }
+}
+
+fn apply_in<K: Ord, T: Serialize + DeserializeOwned>(
+    objects: &mut BTreeMap<K, Arc<T>>,
+    key: K,
+    write: &Write,
+) {
+    let mut object = json!(objects.remove(&key).as_deref());
+    match &write.action {
+        Action::Delete(_) => return,
+        Action::Create(body) => {
+            object = body.clone();
+            object["metadata"]["uid"] = "to-be-assigned".into();
+            // Enough of what the API server records to foretell the write that gives it up.
+            let source_annotations = json!({"f:annotations": {format!("f:{MIRRORED_FROM}"): {}}});
+            object["metadata"]["managedFields"] = json!([{"manager": FIELD_MANAGER, "fieldsV1": {"f:metadata": source_annotations, "f:spec": {}}}]);
+        }
+        Action::Patch { kind: PatchKind::StatusStrategic, body, .. } => merge_conditions(&mut object, body),
+        Action::Patch { body, .. } => json_patch::merge(&mut object, body),
+    }
+    // The last finalizer takes its object with it.
+    let is_finalized =
+        matches!(&write.action, Action::Patch { body, .. } if body["metadata"]["finalizers"] == json!([]));
+    if let Some(object) = serde_json::from_value(object).ok().filter(|_| !is_finalized) {
+        objects.insert(key, Arc::new(object));
+    }
+}
+
+fn merge_conditions(node: &mut Value, patch: &Value) {
+    let Some(conditions) = node["status"]["conditions"].as_array_mut() else { return };
+    for change in patch["status"]["conditions"].as_array().into_iter().flatten() {
+        conditions.retain(|condition| condition["type"] != change["type"]);
+        conditions.extend(change.get("$patch").is_none().then(|| change.clone()));
+    }
+}

@@ -1,0 +1,112 @@
+//! Collects findings, and bounds the work that one object can cause.
+
+use std::collections::HashSet;
+
+use gatewright_k8s::{Path, near_miss};
+
+use crate::codes::nodewright::DEPENDENCY_CYCLE;
+use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
+use crate::{Finding, Severity};
+
+/// Of each severity.
+const MOST_FINDINGS: usize = 2000;
+/// Looking for a near miss costs far more than any rule, and few findings are ever shown.
+const MOST_SUGGESTIONS: usize = 32;
+/// In characters of pattern times characters of key.
+const MOST_GLOB_WORK: usize = 50_000_000;
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    findings: Vec<Finding>,
+    errors: usize,
+    wrong_types: Vec<Path>,
+    suggestions: usize,
+    glob_work: usize,
+    is_cut_short: bool,
+}
+
+impl Findings {
+    pub fn add(&mut self, finding: Finding) {
+        // A value of the wrong type reads as absent, and complaints about that would mislead.
+        if self.wrong_types.iter().any(|path| finding.path.starts_with(path)) {
+            return;
+        }
+        if finding.rule == &WRONG_TYPE {
+            self.wrong_types.push(finding.path.clone());
+        }
+        if !finding.is_error() {
+            if self.findings.len() - self.errors < MOST_FINDINGS {
+                self.findings.push(finding);
+            }
+        } else if self.errors < MOST_FINDINGS {
+            self.errors += 1;
+            self.findings.push(finding);
+        } else if !self.is_cut_short {
+            self.too_large(format!("the spec has more than {MOST_FINDINGS} faults"));
+        }
+    }
+
+    /// Says, once, that the spec could not be checked to the end.
+    pub fn too_large(&mut self, message: String) {
+        if !std::mem::replace(&mut self.is_cut_short, true) {
+            self.errors += 1;
+            self.findings.push(SPEC_TOO_LARGE.at(Path::of("spec"), message));
+        }
+    }
+
+    pub fn near_miss<'c>(
+        &mut self,
+        word: &str,
+        candidates: impl IntoIterator<Item = &'c str>,
+    ) -> Option<&'c str> {
+        self.suggestions += 1;
+        if self.suggestions > MOST_SUGGESTIONS { None } else { near_miss(word, candidates) }
+    }
+
+    /// Whether there is still room to match a glob of this length against keys of this total length.
+    pub fn may_match(&mut self, pattern: usize, keys: usize) -> bool {
+        self.glob_work = self.glob_work.saturating_add(pattern.saturating_mul(keys));
+        if self.glob_work > MOST_GLOB_WORK && !self.is_cut_short {
+            self.too_large(
+                "the configInterrupts globs and configMap keys are too many or too long to match".into(),
+            );
+        }
+        self.glob_work <= MOST_GLOB_WORK
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.errors > 0
+    }
+
+    /// Turns the errors that the stored object has as well into warnings, so that it is never stranded.
+    /// A spec that was not checked to the end could hide a new fault, unless it is unchanged.
+    pub fn forgive(&mut self, stored: &Self, is_spec_unchanged: bool) {
+        let cycles = stored.findings.iter().filter(|old| old.rule == &DEPENDENCY_CYCLE);
+        let tangled: HashSet<&str> = cycles.flat_map(|old| old.offender.lines()).collect();
+        let stored: HashSet<_> =
+            stored.findings.iter().map(|old| (old.rule.code, &old.path, &old.offender)).collect();
+        for finding in self.findings.iter_mut().filter(|finding| finding.is_error()) {
+            let is_stored = if finding.rule == &DEPENDENCY_CYCLE {
+                // What is left of a stored tangle may well be reported at another path.
+                finding.offender.lines().all(|edge| tangled.contains(edge))
+            } else {
+                stored.contains(&(finding.rule.code, &finding.path, &finding.offender))
+            };
+            if is_stored && (is_spec_unchanged || finding.rule != &SPEC_TOO_LARGE) {
+                finding.severity = Severity::Warning;
+                finding.message.insert_str(0, "as already stored, ");
+                self.errors -= 1;
+            }
+        }
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
+        self.findings.retain(keep);
+        self.errors = self.findings.iter().filter(|finding| finding.is_error()).count();
+    }
+
+    pub fn finish(mut self) -> Vec<Finding> {
+        self.findings.sort_by(Finding::report_order);
+        self.findings
+    }
+}
