@@ -1,12 +1,19 @@
 //! The command line: parsing, dispatch and exit codes.
 
+mod audit;
+mod commands;
+mod doctor;
+mod files;
+mod output;
+mod preflight;
+mod progress;
+mod stored;
+
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use gatewright_k8s::printable;
-
-use crate::commands;
 
 /// The exit code of a command that could not do its work, as opposed to one that found faults.
 const COULD_NOT_RUN: u8 = 2;
@@ -14,7 +21,7 @@ const COULD_NOT_RUN: u8 = 2;
 /// Admission webhook and tools for NodeWright GPU clusters
 #[derive(Parser)]
 #[command(name = "gatewright", version)]
-pub struct Cli {
+struct Cli {
     #[command(subcommand)]
     command: Command,
 }
@@ -37,6 +44,7 @@ enum Command {
     Completions(commands::completions::Args),
 }
 
+/// Runs the command that the arguments name.
 pub fn main() -> ExitCode {
     let outcome = match &Cli::parse().command {
         Command::Serve(args) => commands::serve::run(args),

@@ -1,13 +1,6 @@
 //! The `gatewright` program: the webhook server and the command line, as I/O around the pure crates.
+//!
+//! It is a library only so that tests can call the webhook in process. No other crate depends on it.
 
-pub mod certs;
 pub mod cli;
-mod commands;
-mod doctor;
-pub mod facts;
-mod files;
-mod preflight;
-mod progress;
-pub mod review;
-pub mod server;
-mod stored;
+pub mod webhook;

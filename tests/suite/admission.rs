@@ -1,4 +1,4 @@
-//! Admission. All but `cluster` put reviews straight to the reviewer, as `serve --standalone` does.
+//! Admission. All but `cluster` put reviews to the router in process, with no cluster behind it.
 
 mod bad_input;
 mod cluster;
@@ -9,15 +9,19 @@ mod messages;
 mod policies;
 mod properties;
 mod recorded;
+mod routing;
 mod spec_rules;
 mod updates;
 
-use std::time::Duration;
-
+use axum::body::{Body, Bytes};
 use base64::Engine;
-use gatewright::review::{Hook, ReviewOptions, Reviewer};
+use gatewright::webhook::review::{Hook, Purpose, Reviewer};
+use gatewright::webhook::server::router;
 use gatewright_api::Kind;
+use gatewright_settings::Settings;
+use prometheus_client::registry::Registry;
 use serde_json::{Value, json};
+use tower_service::Service;
 
 const UID: &str = "6f1c2a9e-3b7d-4e58-9a01-c2d3e4f5a6b7";
 
@@ -58,6 +62,10 @@ fn envelope(operation: &str, new: &Value, old: &Value) -> Value {
         "request": {"uid": UID, "operation": operation, "object": new, "oldObject": old}})
 }
 
+pub fn hook(purpose: Purpose) -> Hook {
+    Hook::ALL.into_iter().find(|hook| hook.purpose == purpose).unwrap()
+}
+
 fn hook_for(object: &Value, validates: bool) -> Hook {
     let kind = Kind::of(object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
     Hook::ALL.into_iter().find(|hook| hook.kind() == kind && hook.validates() == validates).unwrap()
@@ -67,11 +75,28 @@ fn hook_for(object: &Value, validates: bool) -> Hook {
 #[derive(Debug)]
 struct Response(Value);
 
-fn send_with(options: ReviewOptions, hook: Hook, body: &[u8]) -> Response {
-    let deadline = tokio::time::Instant::now() + Duration::from_secs(5);
-    let reviewer = Reviewer::new(options, None);
-    let answer = futures::FutureExt::now_or_never(reviewer.review(hook, body, deadline)).unwrap();
-    let mut review: Value = serde_json::from_slice(&answer.body).unwrap();
+/// Calls a router that has these settings.
+fn call(settings: &Value, request: http::Request<Body>) -> http::Response<Bytes> {
+    let settings = Settings::parse(settings.to_string().as_bytes(), |_| ()).unwrap();
+    gatewright_testkit::block_on(async {
+        let (reviewer, worker) = (Reviewer::new(&settings).unwrap(), tokio::runtime::Handle::current());
+        let mut router = router(reviewer, &settings.server, &mut Registry::default(), None, worker);
+        let (head, body) = router.call(request).await.unwrap().into_parts();
+        http::Response::from_parts(head, axum::body::to_bytes(body, usize::MAX).await.unwrap())
+    })
+}
+
+fn post(path: &str, content_type: &str, body: &[u8]) -> http::Request<Body> {
+    http::Request::post(path).header("content-type", content_type).body(body.to_vec().into()).unwrap()
+}
+
+fn send_with(settings: &Value, hook: Hook, body: &[u8]) -> Response {
+    response_of(&call(settings, post(hook.path, "application/json", body)))
+}
+
+fn response_of(reply: &http::Response<Bytes>) -> Response {
+    assert_eq!(reply.status(), 200);
+    let mut review: Value = serde_json::from_slice(reply.body()).unwrap();
     assert_eq!(
         (&review["apiVersion"], &review["kind"]),
         (&json!("admission.k8s.io/v1"), &json!("AdmissionReview"))
@@ -80,7 +105,7 @@ fn send_with(options: ReviewOptions, hook: Hook, body: &[u8]) -> Response {
 }
 
 fn send(hook: Hook, review: &Value) -> Response {
-    let response = send_with(ReviewOptions::default(), hook, review.to_string().as_bytes());
+    let response = send_with(&json!({}), hook, review.to_string().as_bytes());
     assert_eq!(response.0["uid"], UID);
     response
 }

@@ -4,6 +4,7 @@ mod caches;
 pub mod client;
 mod draining;
 mod limits;
+mod link;
 mod protocol;
 pub mod standalone;
 mod startup;

@@ -45,7 +45,7 @@ fn injector(mut settings: Value) -> Injector {
     if settings["bundle"].is_null() {
         settings["bundle"] = json!(ROOT_A);
     }
-    serde_json::from_value::<TrustSettings>(settings).unwrap().injector(None).unwrap().unwrap()
+    serde_json::from_value::<TrustSettings>(settings).unwrap().injector().unwrap().unwrap()
 }
 
 fn plain_pod() -> Value {

@@ -167,19 +167,26 @@ spec:
                 type: string
               conditions:
                 items:
+                  description: One aspect of an object's state.
                   properties:
                     lastTransitionTime:
+                      description: When the status last changed.
                       type: string
                     message:
+                      description: The cause, for people.
                       type: string
                     observedGeneration:
+                      description: The generation of the object that this describes.
                       format: int64
                       type: integer
                     reason:
+                      description: The cause, as one word for programs.
                       type: string
                     status:
+                      description: True, False or Unknown.
                       type: string
                     type:
+                      description: Which aspect this is.
                       type: string
                   required:
                   - type

@@ -1,13 +1,16 @@
 //! The CRDs, generated from this crate's types.
 
+mod status;
+
 use std::sync::OnceLock;
 
+use gatewright_k8s::Resource;
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::status::Status;
+use self::status::Status;
 use crate::{Group, Kind, PolicySpec, Ramp, Spec};
 
 /// The schema of `T` in the subset of OpenAPI that a CRD takes. An `Option` is optional, not nullable.
@@ -105,47 +108,30 @@ const COLUMNS: [(&str, &str, &str); 7] = [
     ("Policy", "string", ".spec.deploymentPolicy"),
 ];
 
-/// A cluster-scoped CRD with one version.
-pub struct Definition<'a> {
-    pub group: &'a str,
-    pub kind: &'a str,
-    pub plural: &'a str,
-    pub schema: &'a Value,
-    /// Name, type and JSON path.
-    pub columns: &'a [(&'a str, &'a str, &'a str)],
-}
-
-impl Definition<'_> {
-    pub fn to_value(&self) -> Value {
-        let Self { group, kind, plural, schema, columns } = *self;
-        let mut version = json!({"name": Group::VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
-        if schema["properties"].get("status").is_some() {
-            version["subresources"] = json!({"status": {}});
-        }
-        if !columns.is_empty() {
-            let column = |(name, kind, path): &(&str, &str, &str)| json!({"name": name, "type": kind, "jsonPath": path});
-            version["additionalPrinterColumns"] = columns.iter().map(column).collect();
-        }
-        let names = json!({"kind": kind, "listKind": format!("{kind}List"), "plural": plural, "singular": kind.to_lowercase()});
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
-            "spec": {"group": group, "scope": "Cluster", "names": names, "versions": [version]},
-        })
+/// A cluster-scoped CRD with one version. Each of the `columns` is a name, a type and a JSON path.
+pub fn definition(resource: Resource, schema: &Value, columns: &[(&str, &str, &str)]) -> Value {
+    let (group, Resource { kind, plural, .. }) = (resource.group(), resource);
+    let mut version = json!({"name": Group::VERSION, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    if schema["properties"].get("status").is_some() {
+        version["subresources"] = json!({"status": {}});
     }
+    if !columns.is_empty() {
+        let column =
+            |(name, kind, path): &(&str, &str, &str)| json!({"name": name, "type": kind, "jsonPath": path});
+        version["additionalPrinterColumns"] = columns.iter().map(column).collect();
+    }
+    let names = json!({"kind": kind, "listKind": format!("{kind}List"), "plural": plural, "singular": kind.to_lowercase()});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": "Cluster", "names": names, "versions": [version]},
+    })
 }
 
 pub fn for_group(group: Group) -> [Value; 2] {
     group.kinds().map(|kind| {
         let columns: &[_] = if kind.is_policy() { &[] } else { &COLUMNS };
-        Definition {
-            group: group.name(),
-            kind: kind.name(),
-            plural: kind.plural(),
-            schema: schema(kind),
-            columns,
-        }
-        .to_value()
+        definition(kind.resource(), schema(kind), columns)
     })
 }

@@ -3,19 +3,28 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use derive_more::{Deref, From};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 
 use crate::number::{decimal, sign};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct GoDuration(i64);
+/// The duration type of every setting and flag: written as in Go, and never negative.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref, From)]
+pub struct GoDuration(Duration);
 
+/// Why a text is no duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
+    /// Go would not read it.
     #[error("a duration is one or more numbers, each with a unit from ns, us, ms, s, m and h, such as 1h30m")]
     Syntax,
+    /// It has more nanoseconds than 64 bits hold.
     #[error("a duration cannot be longer than 2562047h")]
     Overflow,
+    /// Only a [`GoDuration`] refuses this. In a spec, a rule judges it.
+    #[error("a duration cannot be negative")]
+    Negative,
 }
 
 /// Go works the fraction out in floating point, and the rounding shows in the last nanosecond.
@@ -49,35 +58,21 @@ fn term(text: &str) -> Result<(i128, &str), DurationError> {
     Ok((i128::from(whole) * i128::from(unit) + i128::from(fraction_of(unit, fraction)), rest))
 }
 
-impl GoDuration {
-    pub fn parse(text: &str) -> Result<Self, DurationError> {
-        let (sign, mut rest) = sign(text);
-        if rest == "0" {
-            return Ok(Self(0));
+/// The nanoseconds of a duration, which may be negative.
+pub fn parse_nanos(text: &str) -> Result<i64, DurationError> {
+    let (sign, mut rest) = sign(text);
+    if rest == "0" {
+        return Ok(0);
+    }
+    let mut total = 0;
+    loop {
+        let (nanos, after) = term(rest)?;
+        total = i64::try_from(i128::from(total) + i128::from(sign) * nanos)
+            .map_err(|_| DurationError::Overflow)?;
+        if after.is_empty() {
+            return Ok(total);
         }
-        let mut total = 0;
-        loop {
-            let (nanos, after) = term(rest)?;
-            total = i64::try_from(i128::from(total) + i128::from(sign) * nanos)
-                .map_err(|_| DurationError::Overflow)?;
-            if after.is_empty() {
-                return Ok(Self(total));
-            }
-            rest = after;
-        }
-    }
-
-    pub const fn from_secs(seconds: i64) -> Self {
-        Self(seconds.saturating_mul(1_000_000_000))
-    }
-
-    pub const fn nanos(self) -> i64 {
-        self.0
-    }
-
-    /// Zero for a negative duration.
-    pub fn to_std(self) -> Duration {
-        Duration::from_nanos(self.0.try_into().unwrap_or(0))
+        rest = after;
     }
 }
 
@@ -85,13 +80,16 @@ impl FromStr for GoDuration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, DurationError> {
-        Self::parse(text)
+        let nanos = parse_nanos(text)?.try_into().map_err(|_| DurationError::Negative)?;
+        Ok(Self(Duration::from_nanos(nanos)))
     }
 }
 
 impl<'de> Deserialize<'de> for GoDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::parse(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+        // A bare number is read as text, so that the error says that it lacks a unit.
+        let value = Value::deserialize(deserializer)?;
+        value.as_str().unwrap_or(&value.to_string()).parse().map_err(serde::de::Error::custom)
     }
 }
 
@@ -115,13 +113,13 @@ mod tests {
             ("2562047h", 2_562_047 * 3600 * SECOND),
             ("-9223372036854775808ns", i64::MIN),
         ] {
-            assert_eq!(GoDuration::parse(text), Ok(GoDuration(nanos)), "{text}");
+            assert_eq!(parse_nanos(text), Ok(nanos), "{text}");
         }
         for text in ["", "-", "30", "00", "1d", "1H", ".s", "1h 30m", "1h-5m", "1e3s"] {
-            assert_eq!(GoDuration::parse(text), Err(DurationError::Syntax), "{text}");
+            assert_eq!(parse_nanos(text), Err(DurationError::Syntax), "{text}");
         }
         for text in ["2562048h", "9223372036854775808ns", "99999999999999999999s"] {
-            assert_eq!(GoDuration::parse(text), Err(DurationError::Overflow), "{text}");
+            assert_eq!(parse_nanos(text), Err(DurationError::Overflow), "{text}");
         }
     }
 }

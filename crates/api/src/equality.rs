@@ -6,7 +6,7 @@ use gatewright_k8s::Segment;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{GoDuration, Kind, Quantity, QuantityText, Ramp, crd};
+use crate::{Kind, Quantity, QuantityText, Ramp, crd, parse_nanos};
 
 const MOST_CHANGES: usize = 1000;
 const DURATIONS: [&str; 4] = ["timeout", "gracePeriod", "gracefulShutdown", "stageTimeout"];
@@ -103,10 +103,9 @@ fn reduce(schema: &Value, field: &str, value: &Value) -> Option<Value> {
                 _ => Some(value.clone()),
             }
         }
-        Value::String(text) if DURATIONS.contains(&field) => Some(
-            GoDuration::parse(text)
-                .map_or(value.clone(), |duration| format!("{}ns", duration.nanos()).into()),
-        ),
+        Value::String(text) if DURATIONS.contains(&field) => {
+            Some(parse_nanos(text).map_or(value.clone(), |nanos| format!("{nanos}ns").into()))
+        }
         Value::String(text) if text.is_empty() && schema["default"].is_null() => None,
         _ => Some(value.clone()),
     }

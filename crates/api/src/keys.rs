@@ -1,4 +1,4 @@
-//! Annotations and finalizers on the four kinds that both programs read.
+//! Annotations and finalizers that more than one crate reads.
 
 /// Pause and disable take effect only when their value is exactly `true`.
 pub const PAUSE: &str = "nodewright.nvidia.com/pause";
@@ -14,6 +14,8 @@ pub const LEGACY_MIGRATED_AT: &str = "nodewright.nvidia.com/legacy-migrated-at";
 
 /// On a NodeWright that the migration holds paused. The value is the pause value to restore.
 pub const PARKED: &str = "gatewright.dev/parked";
+/// On a node, before a Skyhook's name: the digest of the legacy state when the migration copied it.
+pub const ADOPTED_PREFIX: &str = "gatewright.dev/adopted_";
 /// On a Skyhook: migrate it although its rollout is unfinished, and leave its NodeWright paused.
 pub const MIGRATE_PAUSED: &str = "gatewright.dev/migrate-paused";
 /// On a Skyhook: leave it out of the migration.

@@ -1,5 +1,7 @@
 //! The two API groups and their four kinds.
 
+use gatewright_k8s::Resource;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Group {
     Current,
@@ -74,6 +76,16 @@ impl Kind {
         }
     }
 
+    /// The kind that a resource stands for, if it is one of the four.
+    pub fn of_resource(resource: Resource) -> Option<Self> {
+        Self::of(resource.api_version, resource.kind)
+    }
+
+    /// Where the API server serves it.
+    pub const fn resource(self) -> Resource {
+        Resource::new(self.group().api_version(), self.name(), self.plural())
+    }
+
     pub const fn name(self) -> &'static str {
         match self {
             Self::NodeWright => "NodeWright",
@@ -91,7 +103,7 @@ impl Kind {
     }
 
     pub fn crd_name(self) -> String {
-        format!("{}.{}", self.plural(), self.group().name())
+        self.resource().to_string()
     }
 
     pub const fn is_policy(self) -> bool {

@@ -1,5 +1,5 @@
 //! The NodeWright and Skyhook API as data: kinds, specs, CRDs, and values with the meaning that Go
-//! gives them. Everything else builds on this crate, which does no I/O.
+//! gives them. It also knows the operator's keys, and how to recognise it. It does no I/O.
 
 pub mod crd;
 mod duration;
@@ -9,23 +9,25 @@ pub mod glob;
 pub mod keys;
 mod kind;
 
+pub mod node_keys;
 mod number;
 mod operator;
 mod package;
 mod pod_fields;
 mod policy;
-pub mod progress;
+
 mod quantity;
 mod selector;
+pub mod setting;
 mod spec;
 pub mod status;
 mod version;
 
-pub use duration::{DurationError, GoDuration};
+pub use duration::{DurationError, GoDuration, parse_nanos};
 
 pub use fields::{List, MOST_ENTRIES, Map, Section, Text};
 pub use kind::{Group, Kind};
-pub use operator::{Mode, Operator};
+pub use operator::{DetectedOperator, Mode, OPERATOR_SELECTOR, Operator, OperatorSettings, Workload};
 pub use package::{Interrupt, Package, Resources, Uninstall};
 pub use pod_fields::{EnvSource, EnvVar, Toleration};
 pub use policy::{Budget, Compartment, DEFAULT_COMPARTMENT, PolicySpec, Ramp, Strategy};

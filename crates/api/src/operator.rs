@@ -1,6 +1,17 @@
 //! Which of NVIDIA's operators runs in the cluster.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
+mod detect;
+mod settings;
+
+use derive_more::Display;
+use serde::Serialize;
+use strum::VariantArray;
+
+pub use self::detect::{DetectedOperator, OPERATOR_SELECTOR, Workload};
+pub use self::settings::OperatorSettings;
+
+/// What the running operator means for legacy objects. Users see these names in JSON and in a metric.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, VariantArray)]
 pub enum Mode {
     /// A pre-rename operator runs, so legacy objects are still live.
     Old,

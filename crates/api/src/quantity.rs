@@ -96,11 +96,6 @@ impl Quantity {
         }
         Ok(Self { zeros: zeros * i64::from(sign), nanos: nanos * i128::from(sign) })
     }
-
-    /// `None` beyond about 10^29.
-    pub fn nanos(self) -> Option<i128> {
-        (self.zeros == 0).then_some(self.nanos)
-    }
 }
 
 /// One spelling for each value, such as `5e-1`.

@@ -116,7 +116,7 @@ fn wait_for_decisions(reconciler: &Process, reason: &str, count: usize) {
 fn controller(pods: usize) -> anyhow::Result<()> {
     let cluster = Cluster::start();
     let (old, new) = (fixture("trust/root-a.pem"), fixture("trust/bundle-ab.pem"));
-    let injector = TrustSettings::default().injector(Some(&old))?.context("a bundle was given")?;
+    let injector = injector_of(&old)?;
     let namespaces: Vec<String> = (0..=pods / 2).map(|index| format!("team-{index}")).collect();
     in_parallel(&namespaces, |name| cluster.create_namespace(name));
     let home = |index| namespaces.get(index).unwrap_or(&namespaces[0]).clone();
@@ -138,7 +138,7 @@ fn controller(pods: usize) -> anyhow::Result<()> {
     let mut peak = reconciler.peak_memory();
     reconciler.terminate();
     in_parallel(&workers, |(namespace, name)| drop(cluster.pods(namespace).delete_now(name).ok()));
-    let injector = TrustSettings::default().injector(Some(&new))?.context("a bundle was given")?;
+    let injector = injector_of(&new)?;
     create_injected(&cluster, &injector, &workers);
     let started = Instant::now();
     let reconciler = start_reconciler(&cluster, &new);
@@ -148,4 +148,10 @@ fn controller(pods: usize) -> anyhow::Result<()> {
     peak = peak.max(reconciler.peak_memory());
     println!("  {:<52} {:>9} MB", "the reconciler's peak memory", peak / 1_000_000);
     Ok(())
+}
+
+fn injector_of(bundle: &std::path::Path) -> anyhow::Result<Injector> {
+    let mut settings = TrustSettings::default();
+    settings.bundle_flag = Some(bundle.to_owned());
+    settings.injector()?.context("a bundle was given")
 }

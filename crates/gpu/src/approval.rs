@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gatewright_api::Selector;
 use gatewright_k8s::{listed, quoted};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::resources::{Hardware, MigStrategy};
 
@@ -12,13 +12,21 @@ const PREFIX: &str = "gpu.gatewright.dev/device.";
 const ATTRIBUTES: [&str; 8] =
     ["index", "vendor", "device", "class", "product", "memoryMiB", "mig.capable", "mig.strategy"];
 
+/// The setting `inventory.deviceApproval`.
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Written")]
-pub enum Approval {
+#[serde(default, deny_unknown_fields)]
+pub struct Approval {
+    mode: Mode,
+    #[serde(deserialize_with = "strict_selector")]
+    selector: Option<Selector<'static>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+enum Mode {
     #[default]
     Manual,
     Automatic,
-    Selector(Selector<'static>),
+    Selector,
 }
 
 /// A GPU that is up for approval.
@@ -48,54 +56,39 @@ impl Candidate<'_> {
 
 impl Approval {
     pub(crate) fn accepts(&self, gpu: &Candidate) -> bool {
-        match self {
-            Self::Manual => gpu.is_approved_by_hand,
-            Self::Automatic => true,
-            Self::Selector(selector) => {
+        match self.mode {
+            Mode::Manual => gpu.is_approved_by_hand,
+            Mode::Automatic => true,
+            Mode::Selector => self.selector.as_ref().is_some_and(|selector| {
                 // `NotIn` would otherwise approve a GPU whose product is merely not known yet.
                 let mut compared = selector.requirements().filter(|rule| rule.values.is_some());
                 compared.all(|rule| gpu.attribute(rule.key).is_some())
                     && selector.matches(|key| gpu.attribute(key))
-            }
+            }),
         }
     }
 
     /// What a user can do about a GPU that is not approved.
     pub(crate) fn remedy(&self) -> &'static str {
-        match self {
-            Self::Manual => "Set spec.approved on each GPUDevice",
-            Self::Automatic => "Every GPU of a managed node is approved",
-            Self::Selector(_) => "The others do not match inventory.deviceApproval.selector",
+        match self.mode {
+            Mode::Manual => "Set spec.approved on each GPUDevice",
+            Mode::Automatic => "Every GPU of a managed node is approved",
+            Mode::Selector => "The others do not match inventory.deviceApproval.selector",
         }
     }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Written {
-    mode: Mode,
-    selector: Option<WrittenSelector>,
-}
-
-#[derive(Default, Deserialize)]
-enum Mode {
-    #[default]
-    Manual,
-    Automatic,
-    Selector,
 }
 
 /// Stricter than a selector in an object, since a mistyped field would approve more than was meant.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-struct WrittenSelector {
+struct StrictSelector {
     match_labels: BTreeMap<String, String>,
-    match_expressions: Vec<WrittenExpression>,
+    match_expressions: Vec<StrictExpression>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct WrittenExpression {
+struct StrictExpression {
     key: String,
     operator: Operator,
     #[serde(default)]
@@ -110,34 +103,27 @@ enum Operator {
     DoesNotExist,
 }
 
-impl TryFrom<Written> for Approval {
-    type Error = String;
-
-    fn try_from(Written { mode, selector }: Written) -> Result<Self, String> {
-        match mode {
-            Mode::Manual | Mode::Automatic if selector.is_some() => {
-                Err("the selector counts only with `mode: Selector`; set that, or remove it".to_owned())
-            }
-            Mode::Manual => Ok(Self::Manual),
-            Mode::Automatic => Ok(Self::Automatic),
-            Mode::Selector => selector.unwrap_or_default().checked().map(Self::Selector),
-        }
-    }
+fn strict_selector<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Selector<'static>>, D::Error> {
+    let strict = Option::<StrictSelector>::deserialize(input)?;
+    serde_json::to_value(strict).and_then(Option::deserialize).map_err(serde::de::Error::custom)
 }
 
-impl WrittenSelector {
-    fn checked(&self) -> Result<Selector<'static>, String> {
-        for WrittenExpression { key, operator, values } in &self.match_expressions {
-            let takes_values = matches!(operator, Operator::In | Operator::NotIn);
-            if takes_values == values.is_empty() {
-                let fault = if takes_values { "needs" } else { "takes no" };
-                return Err(format!("{operator:?} on {} {fault} values", quoted(key)));
-            }
+impl Approval {
+    /// Refuses a selector that would be ignored, or that would not do what it says.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let selector = self.selector.as_ref().unwrap_or(Selector::everything());
+        if self.mode != Mode::Selector && self.selector.is_some() {
+            return Err("the selector counts only with `mode: Selector`; set that, or remove it".to_owned());
         }
-        let selector =
-            serde_json::to_value(self).and_then(Selector::deserialize).map_err(|error| error.to_string())?;
-        if selector.is_empty() {
+        if self.mode == Mode::Selector && selector.is_empty() {
             return Err("the mode Selector needs a selector; to approve every GPU, use Automatic".to_owned());
+        }
+        for expression in selector.expressions() {
+            let takes_values = expression.requirement().is_some_and(|rule| rule.values.is_some());
+            if takes_values == expression.values().is_empty() {
+                let fault = if takes_values { "needs" } else { "takes no" };
+                return Err(format!("{} on {} {fault} values", expression.operator, quoted(&expression.key)));
+            }
         }
         for rule in selector.requirements() {
             let key = quoted(rule.key);
@@ -149,7 +135,7 @@ impl WrittenSelector {
                 return Err(format!("{key} is compared with a blank value"));
             }
         }
-        Ok(selector)
+        Ok(())
     }
 }
 
@@ -161,8 +147,9 @@ mod tests {
     use crate::features::PciIds;
 
     fn selecting(selector: &Value) -> Result<Approval, String> {
-        Approval::deserialize(json!({"mode": "Selector", "selector": selector}))
-            .map_err(|error| error.to_string())
+        let approval = Approval::deserialize(json!({"mode": "Selector", "selector": selector}))
+            .map_err(|error| error.to_string())?;
+        approval.check().map(|()| approval)
     }
 
     fn expression(attribute: &str, operator: &str, values: &[&str]) -> Value {
@@ -200,7 +187,7 @@ mod tests {
     #[test]
     fn a_selector_is_never_silently_ignored() {
         let written = json!({"mode": "Automatic", "selector": expression("device", "In", &["2330"])});
-        assert!(Approval::deserialize(written).unwrap_err().to_string().contains("counts only with"));
+        assert!(Approval::deserialize(written).unwrap().check().unwrap_err().contains("counts only with"));
     }
 
     #[test]

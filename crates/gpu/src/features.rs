@@ -1,10 +1,8 @@
 //! A node's GPUs, from NFD's list of its PCI functions.
 
-use gatewright_k8s::Resource;
+use gatewright_k8s::{Metadata, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::Metadata;
 
 pub const NODE_FEATURE: Resource = Resource::new("nfd.k8s-sigs.io/v1alpha1", "NodeFeature", "nodefeatures");
 const NODE_NAME: &str = "nfd.node.kubernetes.io/node-name";

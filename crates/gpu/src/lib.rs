@@ -8,7 +8,7 @@ pub mod clique;
 pub mod features;
 pub mod keys;
 pub mod listing;
-mod metadata;
+
 mod naming;
 mod node;
 mod placement;
@@ -18,8 +18,8 @@ pub mod resources;
 mod settings;
 
 pub use approval::Approval;
-pub use metadata::Metadata;
-pub use node::{Node, NodeGpus};
-pub use placement::{Placement, PlacementSettings, Strategy};
+
+pub use node::{GpuNode, NodeGpus};
+pub use placement::{Placement, PlacementSettings};
 pub use resources::crds;
 pub use settings::{CliqueSource, InventorySettings, ManagedNodes};

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use gatewright_k8s::Node;
 use serde::Serialize;
 
+use crate::NodeGpus;
 use crate::node::Gfd;
 use crate::resources::Device;
-use crate::{Metadata, NodeGpus};
 
 /// The GPUs of one model on one node.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -25,22 +26,21 @@ pub struct Row {
 }
 
 /// Sorted by node and model.
-pub fn rows(nodes: &[Metadata], devices: &[Device]) -> Vec<Row> {
+pub fn rows(nodes: &[Node], devices: &[Device]) -> Vec<Row> {
     let mut by_node: BTreeMap<&str, Vec<&Device>> = BTreeMap::new();
     for device in devices {
         by_node.entry(&device.status.node_name).or_default().push(device);
     }
     let mut rows: Vec<Row> =
-        nodes.iter().flat_map(|node| node_rows(node, by_node.get(node.name.as_str()))).collect();
+        nodes.iter().flat_map(|node| node_rows(node, by_node.get(node.metadata.name.as_str()))).collect();
     rows.sort_by(|a, b| (&a.node, &a.model).cmp(&(&b.node, &b.model)));
     rows
 }
 
-fn node_rows(node: &Metadata, devices: Option<&Vec<&Device>>) -> Vec<Row> {
-    let NodeGpus { count, clique } =
-        NodeGpus::from_metadata(|key| node.label(key), |key| node.annotation(key));
+fn node_rows(node: &Node, devices: Option<&Vec<&Device>>) -> Vec<Row> {
+    let NodeGpus { count, clique, .. } = NodeGpus::of(node, None);
     let row = |model, gpus, memory_mib, approved| Row {
-        node: node.name.clone(),
+        node: node.metadata.name.clone(),
         model,
         gpus,
         memory_mib,
@@ -48,7 +48,7 @@ fn node_rows(node: &Metadata, devices: Option<&Vec<&Device>>) -> Vec<Row> {
         clique: clique.clone(),
     };
     let Some(devices) = devices else {
-        let Gfd { product, memory_mib, .. } = Gfd::of(node);
+        let Gfd { product, memory_mib, .. } = Gfd::of(&node.metadata);
         let model = product.or_else(|| count.map(|_| "unknown".to_owned()));
         return model.map(|model| row(model, count, memory_mib, None)).into_iter().collect();
     };

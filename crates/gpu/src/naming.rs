@@ -1,7 +1,7 @@
 //! Names and label values that are valid and distinct for every node name.
 
-use aws_lc_rs::digest::{SHA256, digest};
 use gatewright_k8s::names::LONGEST_LABEL;
+use gatewright_k8s::sha256_hex;
 
 use crate::features::PciIds;
 
@@ -13,10 +13,7 @@ fn fitted(name: &str, longest: usize) -> String {
     if name.len() <= longest {
         return name.to_owned();
     }
-    let sum = digest(&SHA256, name.as_bytes()).as_ref()[..8]
-        .iter()
-        .fold(0, |sum, byte| sum << 8 | u64::from(*byte));
-    let suffix = format!("-{sum:016x}");
+    let suffix = format!("-{}", &sha256_hex(name)[..16]);
     let start = &name[..name.floor_char_boundary(longest - suffix.len())];
     format!("{}{suffix}", start.trim_end_matches(['.', '-']))
 }

@@ -1,34 +1,49 @@
 //! What a Node's labels and annotations say about its GPUs.
 
+use gatewright_k8s::{Metadata, Node};
+
 use crate::clique::{self, Membership};
 use crate::resources::{Mig, MigStrategy, MigType};
-use crate::{ManagedNodes, Metadata, keys};
+use crate::{ManagedNodes, keys};
 
 const PRODUCT: &str = "nvidia.com/gpu.product";
 const COUNT: &str = "nvidia.com/gpu.count";
+const PRESENT: &str = "nvidia.com/gpu.present";
 const CLIQUE: &str = "nvidia.com/gpu.clique";
 /// In a product's name, it says that GFD's count and memory describe slices.
 const SLICED: &str = "-MIG-";
 
-/// A node's GPUs as far as the Node itself tells, which needs no inventory.
+/// How many whole GPUs a node has, and their clique.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeGpus {
-    /// `None` without GFD's labels, or where they count MIG slices. Of several models, GFD counts one.
+    /// `None` if it is not known, as where GFD's labels count MIG slices.
     pub count: Option<u32>,
+    /// `<cluster UUID>.<clique id>`.
     pub clique: Option<String>,
+    is_gpu_node: bool,
 }
 
 impl NodeGpus {
-    pub fn from_metadata<'a>(
-        label: impl Fn(&str) -> Option<&'a str>,
-        annotation: impl Fn(&str) -> Option<&'a str>,
-    ) -> Self {
-        let is_sliced = label(PRODUCT).is_some_and(|product| product.contains(SLICED));
+    /// Takes the best source. The inventory counts every model, GFD's label only one, and the node's
+    /// capacity counts slices and replicas too.
+    pub fn of(node: &Node, inventoried: Option<u32>) -> Self {
+        let metadata = &node.metadata;
+        let from_node = match metadata.label(COUNT) {
+            Some(_) if metadata.label(PRODUCT).is_some_and(|product| product.contains(SLICED)) => None,
+            Some(count) => count.parse().ok(),
+            None => node.gpu_capacity(),
+        };
         Self {
-            count: label(COUNT).filter(|_| !is_sliced).and_then(|count| count.parse().ok()),
+            count: inventoried.or(from_node),
             // The label comes first, since the annotation goes stale once the inventory is switched off.
-            clique: label(CLIQUE).or_else(|| annotation(keys::CLIQUE)).and_then(clique::parse),
+            clique: metadata.label(CLIQUE).or(metadata.annotation(keys::CLIQUE)).and_then(clique::parse),
+            is_gpu_node: metadata.label(COUNT).is_some() || metadata.label(PRESENT) == Some("true"),
         }
+    }
+
+    /// Whether the node is marked as having GPUs, but their number is not known.
+    pub fn are_uncounted(&self) -> bool {
+        self.is_gpu_node && self.count.is_none()
     }
 }
 
@@ -79,7 +94,7 @@ fn mig(node: &Metadata, single_profile: Option<&str>) -> Option<Mig> {
 
 /// What the inventory keeps of a Node.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Node {
+pub struct GpuNode {
     /// Of the labels and annotations, only those that the inventory writes.
     pub metadata: Metadata,
     pub is_managed: bool,
@@ -90,7 +105,7 @@ pub struct Node {
     pub(crate) gfd: Gfd,
 }
 
-impl Node {
+impl GpuNode {
     pub fn new(mut metadata: Metadata, managed: &ManagedNodes) -> Self {
         let gfd_runs = [PRODUCT, COUNT].iter().any(|key| metadata.label(key).is_some());
         let labelled_clique = match metadata.label(CLIQUE) {
@@ -98,7 +113,7 @@ impl Node {
             None if !gfd_runs => Membership::Unknown,
             label => label.and_then(clique::parse).map_or(Membership::NoClique, Membership::Member),
         };
-        let looks_like_gpu_node = gfd_runs || metadata.label("nvidia.com/gpu.present") == Some("true");
+        let looks_like_gpu_node = gfd_runs || metadata.label(PRESENT) == Some("true");
         let is_managed = managed.includes(&metadata);
         let gfd = Gfd::of(&metadata);
         metadata.labels.retain(|key, _| key == keys::APPROVED);
@@ -119,7 +134,7 @@ mod tests {
     }
 
     fn gpus(node: &Metadata) -> NodeGpus {
-        NodeGpus::from_metadata(|key| node.label(key), |key| node.annotation(key))
+        NodeGpus::of(&serde_json::from_value(serde_json::json!({"metadata": node})).unwrap(), None)
     }
 
     #[test]
@@ -159,7 +174,7 @@ mod tests {
 
     #[test]
     fn a_missing_clique_label_means_no_clique_only_while_gfd_publishes() {
-        let membership = |labels| Node::new(labelled(labels), &ManagedNodes::default()).labelled_clique;
+        let membership = |labels| GpuNode::new(labelled(labels), &ManagedNodes::default()).labelled_clique;
         assert_eq!(membership(&[]), Membership::Unknown);
         assert_eq!(membership(&[("gpu.count", "4")]), Membership::NoClique);
         assert_eq!(

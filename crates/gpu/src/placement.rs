@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use gatewright_api::setting::InvalidSetting;
 use gatewright_api::{Quantity, QuantityText, Text};
 use gatewright_k8s::PatchText;
 use json_patch::jsonptr::Token;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::keys;
+use crate::settings::{or_default, require_label_key};
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum Strategy {
+enum Strategy {
     #[default]
     Spread,
     BinPack,
@@ -22,14 +24,9 @@ pub enum Strategy {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PlacementSettings {
-    pub enabled: bool,
-    pub strategy: Strategy,
-    #[serde(deserialize_with = "topology_key")]
-    pub topology_key: String,
-}
-
-fn topology_key<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    crate::settings::label_key(input, ZONE)
+    enabled: bool,
+    strategy: Strategy,
+    topology_key: String,
 }
 
 impl Default for PlacementSettings {
@@ -39,16 +36,22 @@ impl Default for PlacementSettings {
 }
 
 impl PlacementSettings {
+    /// Refuses a value that cannot work.
+    pub fn check(&self) -> Result<(), InvalidSetting> {
+        require_label_key(or_default(&self.topology_key, ZONE), "placement.topologyKey", ZONE)
+    }
+
     /// `None` when hints are off.
     pub fn placement(&self) -> Option<Placement> {
         // Peers are those of the pod's own namespace: a quota can refuse affinity across namespaces.
         let peers = json!({"matchLabels": {keys::PLACED: "true"}});
+        let topology_key = or_default(&self.topology_key, ZONE);
         let (path, hint) = match self.strategy {
             Strategy::Spread => (
                 "/spec/topologySpreadConstraints",
                 json!([{
                     "maxSkew": 1,
-                    "topologyKey": self.topology_key,
+                    "topologyKey": topology_key,
                     "whenUnsatisfiable": "ScheduleAnyway",
                     "labelSelector": peers,
                 }]),
@@ -57,7 +60,7 @@ impl PlacementSettings {
                 "/spec/affinity",
                 json!({"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{
                     "weight": 100,
-                    "podAffinityTerm": {"topologyKey": self.topology_key, "labelSelector": peers},
+                    "podAffinityTerm": {"topologyKey": topology_key, "labelSelector": peers},
                 }]}}),
             ),
         };

@@ -8,19 +8,21 @@
 mod devices;
 mod state;
 
-use gatewright_k8s::{Event, ObjectRef, Plan, Precondition, Resource, Step, Write};
+use devices::Gpus;
+use gatewright_k8s::{
+    Event, Metadata, MetadataEdit, ObjectRef, OwnerReference, Plan, Precondition, Resource, Step, Write,
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::clique::{Membership, Reading};
 use crate::features::Discovery;
 use crate::resources::{DEVICE, Device, NODE_STATE, NodeState};
-use crate::{InventorySettings, Metadata, Node, keys};
-use devices::Gpus;
+use crate::{GpuNode, InventorySettings, keys};
 
 /// Everything that is known about one node.
 pub struct Observed<'a> {
-    pub node: &'a Node,
+    pub node: &'a GpuNode,
     pub discovery: Discovery<'a>,
     pub devices: &'a [&'a Device],
     pub state: Option<&'a NodeState>,
@@ -61,7 +63,7 @@ pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -
 }
 
 /// The plan while the inventory's own kinds are not served: the clique needs none of them.
-pub fn clique_only(node: &Node, clique: &Reading) -> Plan {
+pub fn clique_only(node: &GpuNode, clique: &Reading) -> Plan {
     let observed = Observed { node, discovery: Discovery::NfdMissing, devices: &[], state: None, clique };
     Plan {
         steps: observed.node_step(node.metadata.label(keys::APPROVED)).into_iter().collect(),
@@ -100,7 +102,7 @@ impl Observed<'_> {
 
     /// Whether an object was made for an earlier node of the same name, whose hardware may have been other.
     fn is_leftover(&self, object: &Metadata) -> bool {
-        object.owner("Node", "uid").is_some_and(|uid| uid != self.node.metadata.uid)
+        object.owner("Node").is_some_and(|owner| owner.uid != self.node.metadata.uid)
     }
 
     fn leftovers(&self) -> Vec<Step> {
@@ -114,20 +116,18 @@ impl Observed<'_> {
             .collect()
     }
 
-    /// The owners that `object` should have, if they are not those that it has.
-    fn missing_owners(&self, object: &Metadata) -> Option<Value> {
-        let node =
-            json!({"apiVersion": "v1", "kind": "Node", "name": self.name(), "uid": self.node.metadata.uid});
-        let is_owned = object.owner("Node", "uid").is_some();
-        (!is_owned).then(|| object.owner_references.iter().cloned().chain([node]).collect())
+    /// Makes the node an owner of `object`, so that the garbage collector removes the two together.
+    fn own(&self, object: &Metadata, edit: &mut MetadataEdit) {
+        if object.owner("Node").is_none() {
+            let node = OwnerReference::to(Resource::NODE, &self.node.metadata, false);
+            edit.set_metadata("ownerReferences", json!([&*object.owner_references, &[node]].concat()));
+        }
     }
 
     /// Sets our label and our annotation on the Node.
     fn node_step(&self, approved: Option<&str>) -> Option<Step> {
-        let node = &self.node.metadata;
-        let (mut patch, mut events) = (Value::Null, Vec::new());
-        if node.label(keys::APPROVED) != approved {
-            patch["metadata"]["labels"][keys::APPROVED] = approved.into();
+        let (mut edit, mut events) = (MetadataEdit::of(&self.node.metadata), Vec::new());
+        if edit.label(keys::APPROVED, approved) {
             events.push(match approved {
                 Some(_) => self.normal("GPUNodeApproved", format!("Added the label {}", keys::APPROVED)),
                 None => self.warning(
@@ -137,14 +137,12 @@ impl Observed<'_> {
             });
         }
         let clique = self.known_clique();
-        if node.annotation(keys::CLIQUE) != clique {
-            patch["metadata"]["annotations"][keys::CLIQUE] = clique.into();
+        if edit.annotate(keys::CLIQUE, clique) {
             let place =
                 clique.map_or("no NVLink clique".to_owned(), |clique| format!("the NVLink clique {clique}"));
             events.push(self.normal("GPUCliqueChanged", format!("The node is in {place}")));
         }
-        (!patch.is_null())
-            .then(|| Step { writes: vec![Write::patch(self.target(), node.unchanged(), patch)], events })
+        edit.write(Resource::NODE).map(|write| Step { writes: vec![write], events })
     }
 }
 

@@ -1,10 +1,9 @@
 //! What the inventory needs in the cluster, and the NodeFeatureRule that it keeps there.
 
-use gatewright_k8s::{Event, Plan, Resource, Step, Write};
+use gatewright_k8s::{Event, Metadata, Plan, Resource, Step, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::Metadata;
 use crate::features::{GPU_CLASSES, NVIDIA};
 
 pub const RULE: Resource = Resource::new("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule", "nodefeaturerules");
@@ -45,6 +44,7 @@ impl Missing {
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Rule {
+    #[serde(deserialize_with = "Metadata::without_managed_fields")]
     pub metadata: Metadata,
     spec: Value,
 }

@@ -2,14 +2,14 @@
 //!
 //! An absent value is written as `null`, so a whole status also serves as the merge patch that sets it.
 
-use gatewright_api::crd::{Definition, structural};
-use gatewright_k8s::Resource;
+use gatewright_api::crd::{definition, structural};
+use gatewright_k8s::{Condition, Metadata, Resource};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::features::PciIds;
-use crate::{Metadata, naming};
+use crate::naming;
 
 pub const DEVICE: Resource = Resource::new("gpu.gatewright.dev/v1alpha1", "GPUDevice", "gpudevices");
 pub const NODE_STATE: Resource =
@@ -18,16 +18,23 @@ pub const NODE_STATE: Resource =
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Device {
+    #[serde(deserialize_with = "Metadata::without_managed_fields")]
     pub metadata: Metadata,
     pub spec: DeviceSpec,
     pub status: DeviceStatus,
 }
 
 impl Device {
+    /// Whether a GPUDevice of this name is one of the node's. It needs no more than the name.
+    pub fn is_named_after(name: &str, node: &str) -> bool {
+        naming::stem_of_device(name) == Some(&naming::stem(node))
+    }
+
     /// The node that the name belongs to. Status and owner only help where the name had to be shortened.
     pub fn node(&self) -> &str {
         let stem = naming::stem_of_device(&self.metadata.name);
-        let claims = [Some(self.status.node_name.as_str()), self.metadata.owner("Node", "name")];
+        let claims =
+            [Some(self.status.node_name.as_str()), self.metadata.owner("Node").map(|node| &*node.name)];
         let fits = |node: &&str| !node.is_empty() && stem.is_none_or(|stem| stem == naming::stem(node));
         claims.into_iter().flatten().find(fits).or(stem).unwrap_or_default()
     }
@@ -66,6 +73,7 @@ pub struct Hardware {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct NodeState {
+    #[serde(deserialize_with = "Metadata::without_managed_fields")]
     pub metadata: Metadata,
     pub spec: NodeStateSpec,
     pub status: NodeStatus,
@@ -117,18 +125,6 @@ pub struct MigType {
     pub count: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Condition {
-    #[serde(rename = "type")]
-    pub kind: String,
-    pub status: String,
-    pub reason: String,
-    pub message: String,
-    pub last_transition_time: String,
-    pub observed_generation: Option<i64>,
-}
-
 const AGE: (&str, &str, &str) = ("Age", "date", ".metadata.creationTimestamp");
 
 const DEVICE_COLUMNS: [(&str, &str, &str); 8] = [
@@ -173,9 +169,7 @@ fn crd<Spec: JsonSchema, Status: JsonSchema>(
         "status": structural::<Status>(),
     }});
     remove_defaults(&mut schema);
-    let Resource { kind, plural, .. } = resource;
-    let group = resource.group_and_version().0;
-    let mut crd = Definition { group, kind, plural, schema: &schema, columns }.to_value();
+    let mut crd = definition(resource, &schema, columns);
     crd["spec"]["names"]["categories"] = json!(["gpu"]);
     crd
 }

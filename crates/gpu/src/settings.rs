@@ -1,23 +1,23 @@
 //! The `inventory` section of the settings.
 
-use gatewright_api::GoDuration;
-use gatewright_k8s::names::{is_dns_label, is_label_key};
-use gatewright_k8s::quoted;
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use std::time::Duration;
 
-use crate::{Approval, Metadata, keys};
+use gatewright_api::GoDuration;
+use gatewright_api::setting::{InvalidSetting, require, require_namespaces};
+use gatewright_k8s::names::is_label_key;
+use gatewright_k8s::{Metadata, quoted};
+use serde::Deserialize;
+
+use crate::{Approval, keys};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct InventorySettings {
     /// Whoever can write a NodeFeature in one of these decides which GPUs a node has.
-    #[serde(deserialize_with = "namespaces")]
     pub node_feature_namespaces: Vec<String>,
     pub managed_nodes: ManagedNodes,
     pub device_approval: Approval,
     /// Zero is never.
-    #[serde(deserialize_with = "period")]
     pub resync_period: GoDuration,
     pub clique_source: CliqueSource,
 }
@@ -28,15 +28,30 @@ impl Default for InventorySettings {
             node_feature_namespaces: vec!["gpu-operator".to_owned(), "node-feature-discovery".to_owned()],
             managed_nodes: ManagedNodes::default(),
             device_approval: Approval::default(),
-            resync_period: GoDuration::from_secs(300),
+            resync_period: Duration::from_mins(5).into(),
             clique_source: CliqueSource::default(),
         }
     }
 }
 
 impl InventorySettings {
-    pub fn resync(&self) -> Option<std::time::Duration> {
-        Some(self.resync_period.to_std()).filter(|period| !period.is_zero())
+    /// Refuses a value that cannot work.
+    pub fn check(&self) -> Result<(), InvalidSetting> {
+        let (namespaces, setting) = (&self.node_feature_namespaces, "inventory.nodeFeatureNamespaces");
+        require(!namespaces.is_empty(), setting, "name the namespace that Node Feature Discovery runs in")?;
+        require_namespaces(namespaces, setting)?;
+        let (key, setting) = (self.managed_nodes.label_key(), "inventory.managedNodes.labelKey");
+        require_label_key(key, setting, keys::ENABLED)?;
+        require(key != keys::APPROVED, setting, "the inventory writes this label itself; choose another")?;
+        let is_usable = self.resync().is_none_or(|period| period.as_secs() >= 1);
+        require(is_usable, "inventory.resyncPeriod", "use at least 1s, or 0s for never")?;
+        self.device_approval
+            .check()
+            .map_err(|problem| InvalidSetting::new("inventory.deviceApproval", problem))
+    }
+
+    pub fn resync(&self) -> Option<Duration> {
+        Some(*self.resync_period).filter(|period| !period.is_zero())
     }
 }
 
@@ -51,9 +66,8 @@ pub enum CliqueSource {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ManagedNodes {
-    #[serde(deserialize_with = "managed_key")]
-    pub label_key: String,
-    pub enabled_by_default: bool,
+    label_key: String,
+    enabled_by_default: bool,
 }
 
 impl Default for ManagedNodes {
@@ -63,46 +77,23 @@ impl Default for ManagedNodes {
 }
 
 impl ManagedNodes {
-    pub fn includes(&self, node: &Metadata) -> bool {
-        node.label(&self.label_key)
+    pub(crate) fn label_key(&self) -> &str {
+        or_default(&self.label_key, keys::ENABLED)
+    }
+
+    pub(crate) fn includes(&self, node: &Metadata) -> bool {
+        node.label(self.label_key())
             .map_or(self.enabled_by_default, |value| !value.eq_ignore_ascii_case("false"))
     }
 }
 
-/// A label key, or `default` for a blank one.
-pub(crate) fn label_key<'de, D: Deserializer<'de>>(input: D, default: &str) -> Result<String, D::Error> {
-    match Option::<String>::deserialize(input)?.as_deref().map_or("", str::trim) {
-        "" => Ok(default.to_owned()),
-        key if is_label_key(key) => Ok(key.to_owned()),
-        key => Err(D::Error::custom(format!("{} is not a label key, such as {default}", quoted(key)))),
-    }
+/// A blank key means the default one.
+pub(crate) fn or_default<'a>(key: &'a str, default: &'a str) -> &'a str {
+    Some(key.trim()).filter(|key| !key.is_empty()).unwrap_or(default)
 }
 
-fn managed_key<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
-    let key = label_key(input, keys::ENABLED)?;
-    if key == keys::APPROVED {
-        return Err(D::Error::custom("the inventory writes this label itself; choose another"));
-    }
-    Ok(key)
-}
-
-fn namespaces<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
-    let namespaces = Vec::<String>::deserialize(input)?;
-    if let Some(name) = namespaces.iter().find(|name| !is_dns_label(name)) {
-        return Err(D::Error::custom(format!("{} is not the name of a namespace", quoted(name))));
-    }
-    if namespaces.is_empty() {
-        return Err(D::Error::custom("name the namespace that Node Feature Discovery runs in"));
-    }
-    Ok(namespaces)
-}
-
-fn period<'de, D: Deserializer<'de>>(input: D) -> Result<GoDuration, D::Error> {
-    let period = GoDuration::deserialize(input)?;
-    if period.nanos() != 0 && period < GoDuration::from_secs(1) {
-        return Err(D::Error::custom("use at least 1s, or 0s for never"));
-    }
-    Ok(period)
+pub(crate) fn require_label_key(key: &str, setting: &str, example: &str) -> Result<(), InvalidSetting> {
+    require(is_label_key(key), setting, format!("{} is not a label key, such as {example}", quoted(key)))
 }
 
 #[cfg(test)]
@@ -118,11 +109,12 @@ mod tests {
             (json!({"nodeFeatureNamespaces": ["*"]}), "not the name of a namespace"),
             (json!({"managedNodes": {"labelKey": "a b"}}), "not a label key"),
             (json!({"managedNodes": {"labelKey": keys::APPROVED}}), "writes this label itself"),
-            (json!({"resyncPeriod": "-1m"}), "at least 1s"),
+            (json!({"resyncPeriod": "-1m"}), "cannot be negative"),
             (json!({"resyncPeriod": "5ms"}), "at least 1s"),
             (json!({"cliqueSource": "smi"}), "unknown variant"),
         ] {
-            let error = InventorySettings::deserialize(&settings).unwrap_err().to_string();
+            let error = InventorySettings::deserialize(&settings)
+                .map_or_else(|error| error.to_string(), |it| it.check().unwrap_err().to_string());
             assert!(error.contains(cause), "{settings}: {error}");
         }
     }

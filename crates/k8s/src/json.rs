@@ -2,6 +2,7 @@
 //!
 //! Most of a review is `status` and `managedFields`, which the rules hardly read. Passing over them is
 //! most of the cost of a review, so this is where the tuning is. Decoding is left to `serde_json`.
+//! serde cannot do this part: it has no way to skip text that repeats what it has read.
 
 mod walk;
 

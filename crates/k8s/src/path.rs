@@ -1,4 +1,4 @@
-//! Where in an object a finding points.
+//! Where in an object a field is.
 
 use std::fmt;
 

@@ -53,7 +53,7 @@ impl From<Write> for Step {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum EventType {
     Normal,
     Warning,

@@ -5,56 +5,42 @@ mod file;
 mod metadata;
 mod schema;
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use gatewright_api::Kind;
 use gatewright_k8s::quoted;
 use gatewright_policy::codes::nodewright::POLICY_NOT_FOUND;
-use gatewright_policy::{Facts, Finding, Object, PolicyFact, Severity, judge};
+use gatewright_policy::{Facts, Finding, Object, Policies, PolicyFact, judge};
+use serde_json::Value;
 
-pub use self::baseline::{Baseline, Live, Stored};
+pub use self::baseline::{Baseline, Stored};
 pub use self::file::{Candidate, File};
 use crate::Diagnostic;
 
 /// Judges each file with the others, and what is already stored, in view.
 pub struct Checker<'a> {
     baseline: &'a Baseline,
-    policies: BTreeMap<Kind, Policies<'a>>,
-}
-
-#[derive(Default)]
-struct Policies<'a> {
-    /// Each policy's spec as JSON, unless it has none that can be decoded.
-    specs: BTreeMap<&'a str, Option<String>>,
-    names: Vec<String>,
+    policies: Policies,
 }
 
 impl<'a> Checker<'a> {
     /// A policy in `files` takes the place of a stored one, as it would once applied.
     pub fn new(files: &'a [File], baseline: &'a Baseline) -> Self {
-        let mut policies =
-            BTreeMap::from([Kind::Policy, Kind::LegacyPolicy].map(|kind| (kind, Policies::default())));
+        let mut policies = Policies::default();
         let stored = baseline.objects().map(|(kind, name, stored)| (kind, name, Some(&stored.value)));
-        let given = files
-            .iter()
-            .flat_map(File::candidates)
-            .map(|object| (object.kind, object.name.as_str(), object.value()));
-        for (kind, name, value) in stored.chain(given) {
-            if let Some(policies) = policies.get_mut(&kind) {
-                policies
-                    .specs
-                    .insert(name, value.and_then(|value| value.get("spec")).map(ToString::to_string));
-            }
-        }
-        for Policies { specs, names } in policies.values_mut() {
-            names.extend(specs.keys().map(ToString::to_string));
+        let given = files.iter().flat_map(File::candidates).map(|it| (it.kind, it.name.as_str(), it.value()));
+        for (kind, name, value) in stored.chain(given).filter(|(kind, ..)| kind.is_policy()) {
+            policies.insert(kind.group(), name, &value.map(Value::to_string).unwrap_or_default());
         }
         Self { baseline, policies }
     }
 
     /// The spec, as JSON, of the policy that an object of this kind would get under this name.
-    pub fn policy(&self, kind: Kind, name: &str) -> Option<&str> {
-        self.policies[&kind.policy()].specs.get(name)?.as_deref()
+    pub fn policy(&self, kind: Kind, name: &str) -> Option<Arc<str>> {
+        match self.policies.find(kind.group(), name) {
+            PolicyFact::Found(spec) if !spec.is_empty() => Some(spec),
+            _ => None,
+        }
     }
 
     /// Everything found in one file, in the order of its text.
@@ -80,22 +66,18 @@ impl<'a> Checker<'a> {
             Ok(objects) => objects,
             Err(undecodable) => return vec![undecodable],
         };
-        let policy_name = value["spec"]["deploymentPolicy"].as_str().unwrap_or_default();
-        let Policies { specs, names } = &self.policies[&kind.policy()];
+        let policy_name = new.policy_name().unwrap_or_default();
         let facts = Facts {
-            policy: specs
-                .get(policy_name)
-                .map_or(PolicyFact::Missing(names), |spec| PolicyFact::Found(spec.as_deref())),
-            operator: live.map(|live| live.operator),
-            nodes: live.and_then(|live| live.nodes.as_ref()),
+            policy: self.policies.find(kind.group(), policy_name),
             awaits_migration: live.is_some() && self.baseline.awaits_migration(kind, &candidate.name),
+            ..live.cloned().unwrap_or_default()
         };
         let mut findings = judge(kind, &new, old.as_ref(), &facts);
         for finding in
             findings.iter_mut().filter(|finding| live.is_none() && *finding.rule == POLICY_NOT_FOUND)
         {
             // Only a cluster can show that the policy does not exist.
-            finding.severity = Severity::Warning;
+            finding.downgrade();
             finding.message = format!(
                 "no DeploymentPolicy {} of {} is among the files",
                 quoted(policy_name),

@@ -1,19 +1,20 @@
 //! Finding the files that a command was given, and turning each into text.
 
 use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use gatewright_files::{read_capped, read_file};
 use gatewright_k8s::printable;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{Manifest, Unreadable, read};
 
 /// The largest input that is read.
-pub const MOST_BYTES: u64 = 64 << 20;
+pub const MOST_BYTES: usize = 64 << 20;
 
 const STANDARD_INPUT: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -85,16 +86,11 @@ impl Input {
     pub fn read(path: &Path) -> Result<Self, InputError> {
         let is_piped = path == Path::new(STANDARD_INPUT);
         let name = if is_piped { "<stdin>".to_owned() } else { path.display().to_string() };
-        let mut bytes = Vec::with_capacity(8 << 10);
-        let read = if is_piped {
-            io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes)
-        } else {
-            File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
-        };
+        let read = if is_piped { read_capped(io::stdin(), MOST_BYTES) } else { read_file(path, MOST_BYTES) };
         match read {
             Err(source) => Err(InputError::Read { name, source }),
-            Ok(length) if length as u64 > MOST_BYTES => Err(InputError::TooLarge(name)),
-            Ok(_) => Ok(Self::new(name, bytes)),
+            Ok(bytes) if bytes.len() > MOST_BYTES => Err(InputError::TooLarge(name)),
+            Ok(bytes) => Ok(Self::new(name, bytes)),
         }
     }
 

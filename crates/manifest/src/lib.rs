@@ -9,10 +9,18 @@ pub mod migrate;
 mod read;
 pub mod report;
 mod template;
-mod write;
 
 pub use diagnostic::Diagnostic;
 pub use input::{Input, InputError, MOST_BYTES, inputs};
 pub use manifest::Manifest;
 pub use read::Unreadable;
-pub use write::to_yaml;
+
+/// YAML that kubectl reads back as `value`.
+pub fn to_yaml(value: &serde_json::Value) -> String {
+    serde_saphyr::to_string(value).expect("every JSON value can be written as YAML")
+}
+
+/// One YAML document for each value.
+pub fn to_yaml_stream(values: &[serde_json::Value]) -> String {
+    values.iter().map(to_yaml).collect::<Vec<_>>().join("---\n")
+}

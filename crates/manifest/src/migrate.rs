@@ -2,19 +2,16 @@
 
 mod diff;
 mod leftovers;
-mod replace;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use gatewright_api::{Group, Kind, keys};
 use gatewright_k8s::Path;
-use gatewright_policy::Severity;
 use gatewright_policy::codes::files::{HELM_TEMPLATE, MIGRATE_BY_HAND};
 use serde_json::Value;
 
 pub use self::diff::unified_diff;
-pub use self::replace::replace_file;
 use crate::check::{Baseline, Checker, File};
 use crate::manifest::Place;
 use crate::{Diagnostic, Input, Manifest, read};
@@ -23,21 +20,21 @@ use crate::{Diagnostic, Input, Manifest, read};
 const SWITCHES: [(&str, &str); 2] =
     [(keys::LEGACY_PAUSE, keys::PAUSE), (keys::LEGACY_DISABLE, keys::DISABLE)];
 
-pub struct Migration {
+pub struct Rewrite {
     pub original: Input,
     /// `None` if there was nothing to change, or it could not be done safely.
     pub rewritten: Option<Input>,
-    /// What needs a person, placed in [`Migration::result`]. An error means that the file was left alone.
+    /// What needs a person, placed in [`Rewrite::result`]. An error means that the file was left alone.
     pub diagnostics: Vec<Diagnostic>,
 }
 
-impl Migration {
+impl Rewrite {
     pub fn result(&self) -> &Input {
         self.rewritten.as_ref().unwrap_or(&self.original)
     }
 }
 
-pub fn migrate(original: Input) -> Migration {
+pub fn migrate(original: Input) -> Rewrite {
     let (rewritten, mut diagnostics) = match rewrite(&original) {
         Ok((rewritten, documents)) => {
             let text = rewritten.as_ref().unwrap_or(&original).text();
@@ -48,7 +45,7 @@ pub fn migrate(original: Input) -> Migration {
         Err(obstacles) => (None, obstacles),
     };
     Diagnostic::sort(&mut diagnostics);
-    Migration { original, rewritten, diagnostics }
+    Rewrite { original, rewritten, diagnostics }
 }
 
 /// Adds what the new group would refuse, such as an inline image tag, which no rewrite may mend.
@@ -56,7 +53,7 @@ fn with_refusals(input: Input, documents: Vec<Manifest>, diagnostics: &mut Vec<D
     let files = [File::of_documents(input, documents)];
     let found = Checker::new(&files, &Baseline::default()).check(&files[0]);
     for mut refusal in found.into_iter().filter(|diagnostic| diagnostic.finding.is_error()) {
-        refusal.finding.severity = Severity::Warning;
+        refusal.finding.downgrade();
         refusal.finding.message.push_str(", so the rewritten object would be refused");
         diagnostics.push(refusal);
     }

@@ -88,14 +88,4 @@ impl Entry<'_> {
     fn finding(&self) -> &Finding {
         &self.diagnostic.finding
     }
-
-    fn level(&self) -> &'static str {
-        if self.finding().is_error() { "error" } else { "warning" }
-    }
-
-    /// The field and what is wrong with it.
-    fn headline(&self) -> String {
-        let Finding { path, message, .. } = self.finding();
-        if path.is_root() { message.clone() } else { format!("{path}: {message}") }
-    }
 }

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use gatewright_api::Group;
 use gatewright_k8s::Path;
-use gatewright_policy::Severity;
 use gatewright_policy::codes::files::HELM_TEMPLATE;
 use regex::Regex;
 
@@ -34,7 +33,7 @@ pub(crate) fn diagnostic(input: &Input, from: usize) -> Diagnostic {
     let end = text[start..].find("}}").map_or(start, |length| start + length + 2);
     let mut finding = HELM_TEMPLATE.at(Path::root(), "this is an unrendered Helm template");
     if ![Group::Current, Group::Legacy].iter().any(|group| text.contains(group.api_version())) {
-        finding.severity = Severity::Warning;
+        finding.downgrade();
     }
     Diagnostic::new(start..end, finding)
 }

@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use gatewright_api::Kind;
-use gatewright_api::progress::{config_updates, is_done};
-use gatewright_k8s::Write;
+use gatewright_k8s::{Condition, Write, merge_patch, sha256_hex, timestamp};
+use gatewright_rollout::progress::{config_updates, is_done};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::copy_state::NodeKeys;
 use crate::keys::STATUS_CARRIED;
-use crate::node_keys::NodeKeys;
-use crate::parking::whole_seconds;
-use crate::patch::{difference, sha256};
-use crate::snapshot::{Object, Snapshot, resource};
+use crate::snapshot::{Object, Snapshot};
 use crate::verify::{Packages, parse_state};
 
 /// Not `status`, which an operator sets to `paused` to show that it has seen the parking, and not
@@ -30,7 +28,7 @@ const CARRIED: [&str; 8] = [
 const BOOT_IDS: &str = "nodeBootIds";
 
 pub(crate) fn was_carried(target: &Object) -> bool {
-    target.status.get("conditions").is_some_and(|conditions| conditions.text().contains(STATUS_CARRIED))
+    target.status.get("conditions").is_some_and(|conditions| conditions.get().contains(STATUS_CARRIED))
 }
 
 /// A running operator rewrites most of the status, so a condition in the same write says that the
@@ -47,38 +45,40 @@ pub(crate) fn carry_status(
     }
     let mut status = Value::Null;
     if let Some(patch) =
-        difference(&json!(target.config_updates()), &json!(merged_updates(source, target, nodes)))
+        merge_patch(&json!(target.config_updates()), &json!(merged_updates(source, target, nodes)))
     {
         status["configUpdates"] = patch;
     }
     let digest =
-        sha256(&CARRIED.map(|field| source.status.get(field).map_or("", |raw| raw.text())).join("\n"));
+        sha256_hex(CARRIED.map(|field| source.status.get(field).map_or("", |raw| raw.get())).join("\n"));
     let message = format!("Carried over the Skyhook's status with digest {digest}");
-    let mut conditions: Vec<Value> = target.status_field("conditions");
-    if !conditions
-        .iter()
-        .any(|condition| condition["type"] == STATUS_CARRIED && condition["message"] == message)
-    {
+    let mut conditions: Vec<Condition> = target.status_field("conditions");
+    if !conditions.iter().any(|condition| condition.kind == STATUS_CARRIED && condition.message == message) {
         for field in CARRIED.into_iter().filter(|field| source.status.contains_key(*field)) {
             let wanted = if field == BOOT_IDS {
                 json!(boot_ids(cluster, source, target))
             } else {
                 source.status_field(field)
             };
-            if let Some(patch) = difference(&target.status_field(field), &wanted) {
+            if let Some(patch) = merge_patch(&target.status_field(field), &wanted) {
                 status[field] = patch;
             }
         }
-        conditions.retain(|condition| condition["type"] != STATUS_CARRIED);
-        conditions
-            .push(json!({"type": STATUS_CARRIED, "status": "True", "reason": "Migrated", "message": message,
-            "lastTransitionTime": whole_seconds(now)}));
-        status["conditions"] = conditions.into();
+        conditions.retain(|condition| condition.kind != STATUS_CARRIED);
+        conditions.push(Condition {
+            kind: STATUS_CARRIED.into(),
+            status: "True".into(),
+            reason: "Migrated".into(),
+            message,
+            last_transition_time: Some(timestamp(now)),
+            ..Condition::default()
+        });
+        status["conditions"] = json!(conditions);
     }
     let metadata = &target.metadata;
     (!status.is_null()).then(|| {
         Write::patch_status(
-            metadata.address(resource(Kind::NodeWright)),
+            metadata.reference(Kind::NodeWright.resource()),
             metadata.unchanged(),
             json!({"status": status}),
         )
@@ -89,9 +89,9 @@ pub(crate) fn carry_status(
 fn boot_ids(cluster: &Snapshot, source: &Object, target: &Object) -> BTreeMap<String, String> {
     let mut ids: BTreeMap<String, String> = source.status_field(BOOT_IDS);
     let known: BTreeMap<String, String> = target.status_field(BOOT_IDS);
-    ids.extend(known.into_iter().filter(|(node, id)| {
-        cluster.nodes.get(node).is_some_and(|node| node.status.node_info.boot_id == *id)
-    }));
+    ids.extend(
+        known.into_iter().filter(|(node, id)| cluster.node(node).is_some_and(|node| node.boot_id() == id)),
+    );
     ids
 }
 

@@ -1,15 +1,14 @@
 //! Handing a Skyhook's ConfigMaps to its NodeWright. Their data is never touched.
 
 use gatewright_api::{Group, Kind};
-use gatewright_k8s::{Resource, Write};
+use gatewright_k8s::{MetadataEdit, OwnerReference, Resource, Write};
 use serde_json::json;
 
-use crate::patch::Edit;
-use crate::snapshot::{Dependent, Object, Owner};
+use crate::snapshot::{Dependent, Object, is_in};
 
 /// Whether deleting the Skyhook would still take the ConfigMap with it.
 pub(crate) fn has_legacy_owner(config_map: &Dependent) -> bool {
-    config_map.metadata.owner_references.iter().any(|owner| owner.is_in(Group::Legacy))
+    config_map.metadata.owner_references.iter().any(|owner| is_in(owner, Group::Legacy))
 }
 
 /// Gives each legacy label a twin, since an operator that cannot see a ConfigMap fails to create it for ever.
@@ -40,28 +39,21 @@ fn legacy_labels(config_map: &Dependent) -> impl Iterator<Item = (&str, String, 
     })
 }
 
-fn reparent<'a>(config_map: &'a Dependent, target: &Object) -> Edit<'a> {
+fn reparent<'a>(config_map: &'a Dependent, target: &Object) -> MetadataEdit<'a> {
     let present = &config_map.metadata.owner_references;
-    let is_deleted_target = |owner: &Owner| {
-        owner.is_in(Group::Current) && owner.name == target.name() && owner.uid != target.metadata.uid
+    let is_deleted_target = |owner: &OwnerReference| {
+        is_in(owner, Group::Current) && owner.name == target.name() && owner.uid != target.metadata.uid
     };
-    let mut owners: Vec<Owner> = present
+    let mut owners: Vec<OwnerReference> = present
         .iter()
-        .filter(|owner| !owner.is_in(Group::Legacy) && !is_deleted_target(owner))
+        .filter(|owner| !is_in(owner, Group::Legacy) && !is_deleted_target(owner))
         .cloned()
         .collect();
     // Another controller keeps what is its own.
     if !owners.iter().any(|owner| owner.controller == Some(true) || owner.uid == target.metadata.uid) {
-        owners.push(Owner {
-            api_version: Group::Current.api_version().to_owned(),
-            kind: Kind::NodeWright.name().to_owned(),
-            name: target.name().to_owned(),
-            uid: target.metadata.uid.clone(),
-            controller: Some(true),
-            block_owner_deletion: Some(true),
-        });
+        owners.push(OwnerReference::to(Kind::NodeWright.resource(), &target.metadata, true));
     }
-    let mut edit = Edit::of(&config_map.metadata);
+    let mut edit = MetadataEdit::of(&config_map.metadata);
     if owners != *present {
         edit.set_metadata("ownerReferences", json!(owners));
     }

@@ -13,10 +13,3 @@ pub const STATUS_CARRIED: &str = "gatewright.dev/StatusCarried";
 
 /// On a node: the keys that belong to no Skyhook and have had their one copy.
 pub const ADOPTED: &str = "gatewright.dev/adopted";
-/// On a node, before a Skyhook's name: the digest of the legacy state when it was copied.
-pub const ADOPTED_PREFIX: &str = "gatewright.dev/adopted_";
-
-/// The label that names a package pod's or a package ConfigMap's Skyhook.
-pub const NAME_LABEL: &str = "skyhook.nvidia.com/name";
-/// The label that names a per-node ConfigMap's Skyhook.
-pub const NODE_META_LABEL: &str = "skyhook.nvidia.com/skyhook-node-meta";

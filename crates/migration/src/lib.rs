@@ -13,15 +13,15 @@
 
 mod carry;
 mod config_maps;
-pub mod keys;
+mod copy_state;
+mod keys;
 mod mirror;
 mod node_edit;
-mod node_keys;
-mod operator;
+
 mod ownership;
 mod parking;
 mod pass;
-mod patch;
+
 mod related;
 mod settings;
 mod simulate;
@@ -31,10 +31,9 @@ mod status;
 mod tests;
 mod verify;
 
-pub use operator::{DetectedOperator, OPERATOR_SELECTOR, Workload};
 pub use pass::{Migration, Options, plan};
-pub use settings::{MigrationSettings, OperatorSettings};
+pub use settings::MigrationSettings;
 pub use simulate::simulate;
-pub use snapshot::{Dependent, Metadata, Node, Object, Snapshot};
+pub use snapshot::{Dependent, Object, Snapshot, trim_node};
 pub use status::{ObjectStatus, State};
 pub use verify::{AtRisk, at_risk};

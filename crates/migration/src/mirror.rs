@@ -4,13 +4,12 @@ use gatewright_api::keys::{
     ABANDON, DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, MIRRORED_FROM, MIRRORED_GENERATION, PARKED, PAUSE,
 };
 use gatewright_api::{Group, Kind, equality};
-use gatewright_k8s::Write;
+use gatewright_k8s::{MetadataEdit, Write, merge_patch, sha256_hex};
 use gatewright_policy::{Facts, Finding, judge};
 use serde_json::{Value, json};
 
 use crate::keys::MIRRORED_SPEC;
-use crate::patch::{Edit, difference, sha256};
-use crate::snapshot::{Keys, Object, resource};
+use crate::snapshot::{Keys, Object};
 
 /// Keys by which a deployment tool would take the target for a leftover of its own and prune it.
 const TRACKING: [&str; 6] = [
@@ -42,7 +41,7 @@ fn convert(keys: &Keys) -> Keys {
 
 /// By meaning, since the operator rewrites a spec through its own types.
 fn spec_digest(kind: Kind, spec: &Value) -> String {
-    sha256(&equality::canonical(kind, spec).to_string())
+    sha256_hex(equality::canonical(kind, spec).to_string())
 }
 
 /// A source, and the kind of its target.
@@ -93,7 +92,7 @@ impl Mirror<'_> {
         if !self.source.spec.is_null() {
             body["spec"] = self.source.spec.clone();
         }
-        let write = Write::create(resource(self.kind).named(self.source.name()), body);
+        let write = Write::create(self.kind.resource().named(self.source.name()), body);
         let text = write.request_body(None).to_string();
         let object = gatewright_policy::Object::parse(&text).map_err(|finding| vec![finding])?;
         let mut faults = judge(self.kind, &object, None, &Facts::default());
@@ -127,14 +126,14 @@ impl Mirror<'_> {
     }
 
     /// Marks the target as made from the source's present spec.
-    pub fn record_source(self, edit: &mut Edit<'_>) {
+    pub fn record_source(self, edit: &mut MetadataEdit<'_>) {
         for (key, value) in self.source_annotations() {
             edit.annotate(key, Some(&value));
         }
     }
 
     /// Keys are only added or changed: those that a deployment tool has put on the target stay.
-    pub fn catch_up(self, target: &Object, drift: Drift, edit: &mut Edit<'_>) {
+    pub fn catch_up(self, target: &Object, drift: Drift, edit: &mut MetadataEdit<'_>) {
         if drift == Drift::Stamp {
             self.record_source(edit);
         } else if drift == Drift::Spec {
@@ -144,7 +143,7 @@ impl Mirror<'_> {
             for (key, value) in convert(&self.source.metadata.labels) {
                 edit.label(&key, Some(&value));
             }
-            edit.patch_spec(difference(&target.spec, &self.source.spec).unwrap_or_else(|| json!({})));
+            edit.patch_spec(merge_patch(&target.spec, &self.source.spec).unwrap_or_else(|| json!({})));
         }
     }
 }

@@ -1,16 +1,14 @@
 //! Everything that one pass does to one node, as one status patch and one metadata patch.
 
 use gatewright_api::Group::{self, Current, Legacy};
-use gatewright_k8s::{Resource, Step, Write};
+use gatewright_api::keys::ADOPTED_PREFIX;
+use gatewright_api::node_keys::{ANNOTATIONS, AUTO_TAINT, CONDITIONS, IGNORE, STATE, STATUS};
+use gatewright_k8s::{Condition, MetadataEdit, Node, Resource, Step, Write, sha256_hex};
 use serde_json::{Value, json};
 
-use crate::keys::{ADOPTED, ADOPTED_PREFIX};
-use crate::node_keys::{ANNOTATIONS, CONDITIONS, LABEL, NodeKeys, STATE};
-use crate::patch::{Edit, sha256};
-use crate::snapshot::{Condition, Keys, Node};
-
-const IGNORE: &str = "ignore";
-const AUTO_TAINT: &str = "autoTaint_";
+use crate::copy_state::NodeKeys;
+use crate::keys::ADOPTED;
+use crate::snapshot::Keys;
 
 /// What to do with one Skyhook's keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +50,7 @@ impl NodeWork<'_> {
     /// The conditions go first. The record, written last, then vouches for the whole copy.
     pub fn step(&self, may_copy_shared_keys: bool) -> Step {
         let metadata = &self.node.metadata;
-        let mut edit = Edit::of(metadata);
+        let mut edit = MetadataEdit::of(metadata);
         let mut conditions = Vec::new();
         for &(name, operation) in &self.operations {
             for key in ANNOTATIONS.map(|stem| [stem, name].concat()) {
@@ -62,7 +60,7 @@ impl NodeWork<'_> {
                 );
                 edit.annotate(&group.key(&key), value);
             }
-            let key = [LABEL, name].concat();
+            let key = [STATUS, name].concat();
             let (group, value) = operation
                 .outcome(held(&metadata.labels, Legacy, &key), held(&metadata.labels, Current, &key));
             edit.label(&group.key(&key), value);
@@ -70,7 +68,7 @@ impl NodeWork<'_> {
             let state = held(&metadata.annotations, Legacy, &[STATE, name].concat()).unwrap_or_default();
             edit.annotate(
                 &[ADOPTED_PREFIX, name].concat(),
-                operation.copies().then(|| sha256(state)).as_deref(),
+                operation.copies().then(|| sha256_hex(state)).as_deref(),
             );
             conditions.extend(
                 CONDITIONS.iter().filter_map(|ending| self.condition(&[name, ending].concat(), operation)),
@@ -83,7 +81,7 @@ impl NodeWork<'_> {
         }
         let status = (!conditions.is_empty()).then(|| {
             let body = json!({"status": {"conditions": conditions}});
-            Write::patch_status_strategic(metadata.address(Resource::NODE), metadata.unchanged(), body)
+            Write::patch_status_strategic(metadata.reference(Resource::NODE), metadata.unchanged(), body)
         });
         Step::of(status.into_iter().chain(edit.write(Resource::NODE)))
     }
@@ -92,12 +90,16 @@ impl NodeWork<'_> {
     fn condition(&self, key: &str, operation: Operation) -> Option<Value> {
         let find = |group: Group| {
             let kind = group.key(key);
-            self.node.status.conditions.iter().find(|condition| condition.kind == kind)
+            self.node.conditions().iter().find(|condition| condition.kind == kind)
         };
         let (group, wanted) = operation.outcome(find(Legacy), find(Current));
         let wanted = wanted.map(|condition| Condition { kind: group.key(key), ..condition.clone() });
         (wanted.as_ref() != find(group)).then(|| {
-            wanted.map_or_else(|| json!({"type": group.key(key), "$patch": "delete"}), |wanted| json!(wanted))
+            let Some(wanted) = &wanted else { return json!({"type": group.key(key), "$patch": "delete"}) };
+            let mut entry = json!(wanted);
+            // Left out, an earlier heartbeat would stay.
+            entry["lastHeartbeatTime"] = json!(wanted.last_heartbeat_time);
+            entry
         })
     }
 }
@@ -134,7 +136,7 @@ pub(crate) fn has_only_legacy_ignore(node: &Node) -> bool {
         && !awaits_shared_keys(node)
 }
 
-fn copy_shared_keys(node: &Node, edit: &mut Edit<'_>) {
+fn copy_shared_keys(node: &Node, edit: &mut MetadataEdit<'_>) {
     let metadata = &node.metadata;
     let uncopied: Vec<&str> = uncopied_shared_keys(node).collect();
     if uncopied.is_empty() {

@@ -4,10 +4,9 @@
 //! apply conflicts with us on every change, and a field that it leaves out, such as a reboot, stays.
 
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, MIRRORED_FROM, MIRRORED_GENERATION};
-use gatewright_k8s::FIELD_MANAGER;
+use gatewright_k8s::{FIELD_MANAGER, MetadataEdit};
 use serde_json::{Map, Value, json};
 
-use crate::patch::Edit;
 use crate::snapshot::Object;
 
 fn is_bookkeeping(field: &str) -> bool {
@@ -18,13 +17,13 @@ fn is_bookkeeping(field: &str) -> bool {
 }
 
 /// Adds to `edit` what leaves us owning only our own annotations.
-pub(crate) fn disown(target: &Object, edit: &mut Edit<'_>) {
+pub(crate) fn disown(target: &Object, edit: &mut MetadataEdit<'_>) {
     let entries = &target.metadata.managed_fields;
     // The entries for the status grow with the cluster, so they are parsed only to be sent back.
     let is_ours = |text: &str| text.contains(FIELD_MANAGER) && !text.contains(r#""subresource":"status""#);
     let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
-    let ours = entries.iter().enumerate().filter(|(_, entry)| is_ours(entry.text()));
-    let mut ours = ours.map(|(position, entry)| (position, parse(entry.text())));
+    let ours = entries.iter().enumerate().filter(|(_, entry)| is_ours(entry.get()));
+    let mut ours = ours.map(|(position, entry)| (position, parse(entry.get())));
     let Some((position, entry)) = ours.find(|(_, entry)| entry["manager"] == FIELD_MANAGER) else { return };
 
     let annotations = entry["fieldsV1"]["f:metadata"]["f:annotations"].as_object().into_iter().flatten();
@@ -38,7 +37,7 @@ pub(crate) fn disown(target: &Object, edit: &mut Edit<'_>) {
     if entry["fieldsV1"] == kept || (is_empty && entries.len() == 1) {
         return;
     }
-    let mut entries: Vec<Value> = entries.iter().map(|entry| parse(entry.text())).collect();
+    let mut entries: Vec<Value> = entries.iter().map(|entry| parse(entry.get())).collect();
     if is_empty {
         entries.remove(position);
     } else {

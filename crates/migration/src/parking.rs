@@ -2,14 +2,13 @@
 
 use gatewright_api::keys::{DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, PARKED, PAUSE};
 use gatewright_api::{Group, Kind};
-use gatewright_k8s::Write;
+use gatewright_k8s::{MetadataEdit, Write, timestamp};
 use jiff::Timestamp;
 
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, INHERITED, PARKED_FOR};
 use crate::mirror::{Mirror, is_mirrored};
 use crate::ownership::disown;
-use crate::patch::Edit;
-use crate::snapshot::{Keys, Object, resource};
+use crate::snapshot::{Keys, Object};
 
 /// Whether the Skyhook's rollout was unfinished when its operator stopped.
 pub(crate) fn is_in_flight(source: &Object) -> bool {
@@ -76,7 +75,7 @@ pub(crate) fn parked_from_the_start(source: &Object) -> Keys {
 /// The stamp goes, so that an old one cannot end the next rollback window early.
 pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>) -> Option<Write> {
     let metadata = &target.metadata;
-    let mut edit = Edit::of(metadata);
+    let mut edit = MetadataEdit::of(metadata);
     edit.annotate(PARKED, metadata.annotation(PARKED).or(metadata.annotation(PAUSE)).or(Some("")));
     edit.annotate(PAUSE, Some("true"));
     edit.annotate(PARKED_FOR, cause.or(metadata.annotation(PARKED_FOR)));
@@ -86,7 +85,7 @@ pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>
     if let Some(mirror) = mirror.filter(|mirror| is_mirrored(target) && mirror.has_same_spec(target)) {
         mirror.record_source(&mut edit);
     }
-    edit.write(resource(Kind::NodeWright))
+    edit.write(Kind::NodeWright.resource())
 }
 
 /// The pause value that a parked target gets back.
@@ -94,16 +93,12 @@ pub(crate) fn restored_pause(target: &Object) -> Option<&str> {
     target.metadata.annotation(PARKED).filter(|pause| !pause.is_empty())
 }
 
-pub(crate) fn release(target: &Object, now: Timestamp) -> Option<Write> {
-    let mut edit = Edit::of(&target.metadata);
+pub(crate) fn unpark(target: &Object, now: Timestamp) -> Option<Write> {
+    let mut edit = MetadataEdit::of(&target.metadata);
     edit.annotate(PAUSE, restored_pause(target));
     edit.annotate(PARKED, None);
     edit.annotate(PARKED_FOR, None);
-    edit.annotate(LEGACY_MIGRATED_AT, Some(&whole_seconds(now)));
+    edit.annotate(LEGACY_MIGRATED_AT, Some(&timestamp(now)));
     disown(target, &mut edit);
-    edit.write(resource(Kind::NodeWright))
-}
-
-pub(crate) fn whole_seconds(time: Timestamp) -> String {
-    format!("{time:.0}")
+    edit.write(Kind::NodeWright.resource())
 }

@@ -15,14 +15,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use gatewright_api::{Kind, Mode};
-use gatewright_k8s::{Event, Plan, Resource, Step, Write};
+use gatewright_k8s::{Event, MetadataEdit, Plan, Resource, Step, Write};
 use jiff::Timestamp;
 
 use crate::node_edit::NodeWork;
 use crate::ownership::disown;
-use crate::patch::Edit;
 use crate::related::{RelatedObjects, Role};
-use crate::snapshot::{Object, Snapshot, resource};
+use crate::snapshot::{Object, Snapshot};
 use crate::status::{ObjectStatus, State};
 
 /// How many names a message lists.
@@ -105,7 +104,7 @@ pub fn plan(cluster: &Snapshot, options: Options<'_>) -> Migration {
             pass.report_waiting(related, role);
         }
     }
-    pass.release_together(verified, &unfinished);
+    pass.unpark_together(verified, &unfinished);
     pass.finish_nodes(may_copy);
 
     let mut migration = pass.migration;
@@ -119,11 +118,12 @@ pub fn plan(cluster: &Snapshot, options: Options<'_>) -> Migration {
 impl Pass<'_> {
     fn report(&mut self, related: &RelatedObjects<'_>, state: State, message: impl Into<String>) {
         let objects = [(related.source, Kind::Skyhook), (related.target, Kind::NodeWright)];
-        let object = objects.into_iter().find_map(|(object, kind)| Some((&object?.metadata, resource(kind))));
+        let object =
+            objects.into_iter().find_map(|(object, kind)| Some((&object?.metadata, kind.resource())));
         let node = related.nodes.first().map(|keys| (&keys.node.metadata, Resource::NODE));
         if let Some((metadata, resource)) = object.or(node) {
             self.migration.statuses.push(ObjectStatus {
-                subject: metadata.address(resource),
+                subject: metadata.reference(resource),
                 uid: metadata.uid.clone(),
                 name: related.name.to_owned(),
                 state,
@@ -150,10 +150,10 @@ impl Pass<'_> {
 
     /// Gives up the fields that a write after the release, or a policy's creation, has left ours.
     fn hand_over(&mut self, kind: Kind, target: &Object) -> bool {
-        let mut edit = Edit::of(&target.metadata);
+        let mut edit = MetadataEdit::of(&target.metadata);
         disown(target, &mut edit);
         let message = "Gave up its fields, so that a server-side apply can change them.";
-        self.write(edit.write(resource(kind)), Some(target), "HandedOver", message)
+        self.write(edit.write(kind.resource()), Some(target), "HandedOver", message)
     }
 
     /// Plans as many steps as there is room for. They have no events, since there may be thousands.

@@ -7,9 +7,9 @@ use gatewright_api::keys::{ABANDON, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, PARKED};
 use gatewright_k8s::listed;
 
 use crate::config_maps::has_legacy_owner;
+use crate::copy_state::{CopyState, NodeKeys};
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, MIRRORED_SPEC, PARKED_FOR};
 use crate::mirror::{Drift, Mirror, is_mirrored};
-use crate::node_keys::{CopyState, NodeKeys};
 use crate::parking::{is_in_flight, is_parked, is_taken_over, migrates_paused};
 use crate::snapshot::{Dependent, Object, Snapshot};
 
@@ -41,7 +41,7 @@ pub(crate) enum Role<'a> {
     },
     /// We parked it, and its source is no longer there to verify it against.
     Stranded,
-    Released {
+    Unparked {
         target: &'a Object,
     },
     /// The target is going or gone, and is not to be created now.
@@ -91,7 +91,7 @@ impl<'a> RelatedObjects<'a> {
                 Role::ToPark { target, cause: None }
             }
             (_, Some(target)) => match self.cause_to_park(target) {
-                None => Role::Released { target },
+                None => Role::Unparked { target },
                 cause => Role::ToPark { target, cause },
             },
             (Some(source), None) if source.metadata.is_terminating() && !self.was_never_migrated() => {

@@ -1,11 +1,10 @@
 //! Playing the migration through in memory, to show writes beyond those of the next pass.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use gatewright_api::Kind;
 use gatewright_api::keys::MIRRORED_FROM;
-use gatewright_k8s::{Action, FIELD_MANAGER, PatchKind, Resource, Step, Write};
+use gatewright_k8s::{Action, FIELD_MANAGER, Objects, PatchKind, Resource, Step, Write};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -34,29 +33,21 @@ pub fn simulate(mut cluster: Snapshot, options: Options<'_>, mut each: impl FnMu
 
 impl Snapshot {
     pub(crate) fn apply(&mut self, write: &Write) {
-        let target = &write.target;
-        let (name, namespaced) = (target.name.clone(), (target.namespace.clone(), target.name.clone()));
-        match target.resource {
-            Resource::NODE => apply_in(&mut self.nodes, name, write),
-            Resource::CONFIG_MAP => apply_in(&mut self.config_maps, namespaced, write),
-            Resource::POD => apply_in(&mut self.pods, namespaced, write),
+        match write.target.resource {
+            Resource::NODE => apply_in(&mut self.nodes, write),
+            Resource::CONFIG_MAP => apply_in(&mut self.config_maps, write),
+            Resource::POD => apply_in(&mut self.pods, write),
             other => {
-                if let Some(objects) =
-                    Kind::of(other.api_version, other.kind).and_then(|kind| self.objects.get_mut(&kind))
-                {
-                    apply_in(objects, name, write);
+                if let Some(objects) = Kind::of_resource(other).and_then(|kind| self.objects.get_mut(&kind)) {
+                    apply_in(objects, write);
                 }
             }
         }
     }
 }
 
-fn apply_in<K: Ord, T: Serialize + DeserializeOwned>(
-    objects: &mut BTreeMap<K, Arc<T>>,
-    key: K,
-    write: &Write,
-) {
-    let mut object = json!(objects.remove(&key).as_deref());
+fn apply_in<T: Serialize + DeserializeOwned>(objects: &mut Objects<T>, write: &Write) {
+    let mut object = json!(objects.remove(&write.target).as_deref());
     match &write.action {
         Action::Delete(_) => return,
         Action::Create(body) => {
@@ -73,7 +64,7 @@ fn apply_in<K: Ord, T: Serialize + DeserializeOwned>(
     let is_finalized =
         matches!(&write.action, Action::Patch { body, .. } if body["metadata"]["finalizers"] == json!([]));
     if let Some(object) = serde_json::from_value(object).ok().filter(|_| !is_finalized) {
-        objects.insert(key, Arc::new(object));
+        objects.insert(write.target.clone(), Arc::new(object));
     }
 }
 

@@ -1,75 +1,62 @@
 //! Where each object stands, for events, metrics and `gatewright status`.
 
+use gatewright_k8s::EventType::{self, Normal, Warning};
 use gatewright_k8s::{Event, ObjectRef};
 use jiff::Timestamp;
+use strum::{IntoStaticStr, VariantArray};
 
-/// How loudly a state is told while it lasts.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Tone {
-    /// Nothing is left to happen, or a write will tell of it.
-    Quiet,
-    Normal,
-    /// A person has to act.
-    Warning,
-}
-
+/// One row for each state: its name, the event that is repeated while it lasts, and its meaning.
 macro_rules! states {
-    ($($name:ident $tone:ident,)*) => {
+    ($($name:ident $event:expr, $meaning:literal;)*) => {
         /// Its name is an event's reason and a metric's label, so users match on it.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum State { $($name,)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+        pub enum State { $(#[doc = $meaning] $name,)* }
 
         impl State {
-            pub const ALL: &[Self] = &[$(Self::$name,)*];
-
-            pub const fn name(self) -> &'static str {
-                match self { $(Self::$name => stringify!($name),)* }
-            }
-
-            const fn tone(self) -> Tone {
-                match self { $(Self::$name => Tone::$tone,)* }
+            const fn event_type(self) -> Option<EventType> {
+                match self { $(Self::$name => $event,)* }
             }
         }
     };
 }
 
 states! {
-    OldOperator Normal,
-    UnknownOperator Warning,
-    LeftToBridge Normal,
-    HaltsOperator Warning,
-    MissingCrd Warning,
-    Holding Warning,
-    Held Normal,
-    Abandoned Normal,
-    Parking Quiet,
-    CopyingState Normal,
-    MissingPolicy Warning,
-    Refused Warning,
-    Creating Normal,
-    Syncing Quiet,
-    Conflict Warning,
-    CarryingOver Normal,
-    WouldRunAgain Warning,
-    AwaitingOperator Normal,
-    Verified Normal,
-    Releasing Quiet,
-    SourceGone Warning,
-    TargetDeleted Warning,
-    TakenOver Normal,
-    Finalizing Quiet,
-    Migrated Quiet,
-    Pruning Normal,
-    Done Quiet,
-    Orphaned Quiet,
-    StateLeft Warning,
-    LegacyTaint Warning,
-    LegacyIgnore Warning,
+    OldOperator Some(Normal), "A pre-rename operator runs, so nothing is migrated.";
+    UnknownOperator Some(Warning), "It is not known which operator runs.";
+    LeftToBridge Some(Normal), "The running operator migrates by itself.";
+    HaltsOperator Some(Warning), "The Skyhook is unfinished, which stops an operator that has the bridge.";
+    MissingCrd Some(Warning), "The new group's kind is not served.";
+    Holding Some(Warning), "The Skyhook is unfinished, and keeps every object from being migrated.";
+    Held Some(Normal), "Another Skyhook is `Holding`.";
+    Abandoned Some(Normal), "A user has left the object out.";
+    Parking None, "The NodeWright is being parked.";
+    CopyingState Some(Normal), "The keys on nodes are being copied.";
+    MissingPolicy Some(Warning), "Its DeploymentPolicy is not in the new group.";
+    Refused Some(Warning), "The new group's rules deny the object.";
+    Creating Some(Normal), "The target is being created.";
+    Syncing None, "The target is being brought up to date.";
+    Conflict Some(Warning), "Both specs have changed.";
+    CarryingOver Some(Normal), "The status and ConfigMaps are being handed to the NodeWright.";
+    WouldRunAgain Some(Warning), "The verification found a package that would run again.";
+    AwaitingOperator Some(Normal), "The operator has not yet marked the NodeWright as paused.";
+    Verified Some(Normal), "It waits for the other objects.";
+    Releasing None, "The NodeWright is being unparked.";
+    SourceGone Some(Warning), "The Skyhook was deleted while its NodeWright was parked.";
+    TargetDeleted Some(Warning), "The NodeWright is being deleted, or is gone.";
+    TakenOver Some(Normal), "A user has unparked the NodeWright.";
+    Finalizing None, "The Skyhook's finalizer is being removed.";
+    Migrated None, "The target is live, and the legacy state is still kept.";
+    Pruning Some(Normal), "The legacy state is being deleted.";
+    Done None, "No legacy state is left.";
+    Orphaned None, "Only keys on nodes are left.";
+    StateLeft Some(Warning), "Legacy state that was never copied is kept.";
+    LegacyTaint Some(Warning), "Nodes have the old runtime-required taint.";
+    LegacyIgnore Some(Warning), "Nodes are excluded by the old label alone.";
 }
 
 impl State {
     pub fn needs_a_person(self) -> bool {
-        self.tone() == Tone::Warning
+        self.event_type() == Some(Warning)
     }
 }
 
@@ -89,11 +76,7 @@ pub struct ObjectStatus {
 
 impl ObjectStatus {
     pub(crate) fn ongoing_event(&self) -> Option<Event> {
-        let decide = match self.state.tone() {
-            Tone::Quiet => return None,
-            Tone::Normal => Event::normal,
-            Tone::Warning => Event::warning,
-        };
-        Some(decide(self.subject.clone(), &self.uid, self.state.name(), &self.message))
+        let event = Event::normal(self.subject.clone(), &self.uid, self.state.into(), &self.message);
+        Some(Event { kind: self.state.event_type()?, ..event })
     }
 }

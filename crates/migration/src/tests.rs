@@ -7,13 +7,12 @@ mod parking;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_api::{Group, Kind, Mode};
+use gatewright_api::{DetectedOperator, Group, Kind, Mode};
 use gatewright_k8s::{Precondition, Resource, Step, Write};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::snapshot::resource;
-use crate::{DetectedOperator, Migration, Object, ObjectStatus, Options, Snapshot, State, plan, simulate};
+use crate::{Migration, Object, ObjectStatus, Options, Snapshot, State, plan, simulate};
 
 const SETTLED: &str = include_str!("../../../tests/fixtures/legacy/settled.yaml");
 const GPU_02: &str = "gpu-02.rack-b.example.com";
@@ -51,11 +50,14 @@ impl World {
                 [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
                     .map(|it| it.as_str().unwrap().to_owned());
             if let Some(kind) = Kind::of(&api_version, &kind) {
-                cluster.objects.entry(kind).or_default().insert(name, decode(object));
+                cluster.objects.entry(kind).or_default().insert(kind.resource().named(name), decode(object));
             } else if kind == "Node" {
-                cluster.nodes.insert(name, decode(object));
+                cluster.nodes.insert(
+                    Resource::NODE.named(name),
+                    Arc::new(crate::trim_node(serde_json::from_value(object).unwrap())),
+                );
             } else if kind == "ConfigMap" {
-                cluster.config_maps.insert(("skyhook".into(), name), decode(object));
+                cluster.config_maps.insert(Resource::CONFIG_MAP.within("skyhook", name), decode(object));
             }
         }
         Self { cluster, delay: Duration::from_hours(24), namespaces: vec!["skyhook".into()] }
@@ -105,7 +107,7 @@ impl World {
     }
 
     fn edit(&mut self, kind: Kind, name: &str, body: Value) {
-        self.patch(resource(kind), name, body);
+        self.patch(kind.resource(), name, body);
     }
 
     fn annotate(&mut self, resource: Resource, name: &str, key: &str, value: Option<&str>) {
@@ -114,14 +116,14 @@ impl World {
 
     /// Removes an object, and its ConfigMaps as the garbage collector would.
     fn remove(&mut self, kind: Kind, name: &str) {
-        self.cluster.objects.get_mut(&kind).unwrap().remove(name);
+        self.cluster.objects.get_mut(&kind).unwrap().remove(&kind.resource().named(name));
         self.cluster.config_maps.retain(|_, it| {
             !it.metadata.owner_references.iter().any(|owner| owner.kind == kind.name() && owner.name == name)
         });
     }
 
     fn on_node(&self, node: &str, key: &str) -> Option<&str> {
-        let metadata = &self.cluster.nodes[node].metadata;
+        let metadata = &self.cluster.node(node).unwrap().metadata;
         metadata.annotation(key).or(metadata.labels.get(key).map(String::as_str))
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_api::progress::{NodeState, PackageStatus, config_updates, is_done, state_key};
-use gatewright_api::{Kind, Package, Spec};
+use gatewright_api::status::{NodeState, PackageStatus};
+use gatewright_api::{Kind, Spec};
 use gatewright_k8s::{listed, printable};
+use gatewright_rollout::PackageChange;
+use gatewright_rollout::progress::{is_done, state_key};
 use serde::{Deserialize, Serialize};
 
-use crate::node_keys::{CopyState, NodeKeys};
+use crate::copy_state::{CopyState, NodeKeys};
 use crate::snapshot::{Object, Snapshot};
 
 const SHOWN: usize = 5;
@@ -111,7 +113,7 @@ impl<'a> Verifier<'a> {
         // With every recorded node replaced and no state on any other, nothing shows what has run.
         let is_blind = nodes.iter().all(|keys| keys.legacy.state.or(keys.current.state).is_none());
         for (node, before) in &recorded {
-            match cluster.nodes.get(node) {
+            match cluster.node(node) {
                 Some(node) => self.check(&NodeKeys::blank(node), before, false),
                 None if is_blind => {
                     let done = self.target.spec.packages.keys().filter(|name| self.was_done(name, before));
@@ -131,13 +133,14 @@ impl<'a> Verifier<'a> {
     fn check(&mut self, keys: &NodeKeys<'a>, before: &NodeState, nothing_may_run: bool) {
         let now = parse_state(keys.current.state);
         for (name, package) in self.target.spec.packages.iter() {
-            let runs = if package.is_uninstalling() {
-                nothing_may_run && now.contains_key(&state_key(name, &package.version))
-            } else {
-                (nothing_may_run || self.was_done(name, before))
-                    && (!self.target.is_done(name, &now) || self.is_reconfigured(name, package))
-            };
-            if runs {
+            let is_installing = !package.is_uninstalling();
+            if !(nothing_may_run || (is_installing && self.was_done(name, before))) {
+                continue;
+            }
+            // The package's ConfigMap holds the source's files, so the target's count as an edit of those.
+            let earlier = self.source.as_ref().and_then(|source| source.spec.packages.get(name));
+            let change = PackageChange::new(name, package, earlier, self.target.updates(name));
+            if change.on(&now).is_some() || (is_installing && change.adds_config_map()) {
                 self.reruns.0.entry(name.to_owned()).or_default().push(&keys.node.metadata.name);
             }
         }
@@ -148,17 +151,6 @@ impl<'a> Verifier<'a> {
             Some(source) => source.may_be_done(name, before),
             None => before.values().any(|entry| entry.name == name && is_at_rest(entry)),
         }
-    }
-
-    /// The package's ConfigMap holds the source's files. Other files send every node back to `config`.
-    fn is_reconfigured(&self, name: &str, package: &Package<'_>) -> bool {
-        let old = self.source.as_ref().and_then(|source| source.spec.packages.get(name));
-        old.is_some_and(|old| {
-            old.version == package.version
-                && !package.config_map.is_empty()
-                && (old.config_map.len() != package.config_map.len()
-                    || config_updates(old, package).next().is_some())
-        })
     }
 }
 

@@ -5,8 +5,10 @@ use crate::Rule;
 /// Declares each rule as a static, and `ALL` as the module's list.
 macro_rules! rules {
     ($($name:ident = $code:literal, $effect:ident, $reason:literal, $remedy:literal;)*) => {
-        $(pub static $name: $crate::Rule =
+        $(#[doc = $reason]
+        pub static $name: $crate::Rule =
             $crate::Rule { code: $code, effect: $crate::Effect::$effect, reason: $reason, remedy: $remedy };)*
+        /// Every rule of this area.
         pub static ALL: &[&$crate::Rule] = &[$(&$name),*];
     };
 }

@@ -1,7 +1,5 @@
 //! Decoding a spec, with a finding for each value of the wrong type.
 
-use std::cell::OnceCell;
-
 use gatewright_api::Section;
 use gatewright_k8s::{Path, Segment};
 use serde::Deserialize;
@@ -18,53 +16,39 @@ const MOST_VALUES_IN_A_TREE: usize = 60_000;
 /// Each wrong type costs another pass.
 const MOST_WRONG_TYPES: usize = 10;
 
-/// Owns the repaired text that a decoded spec may have to borrow from.
-pub(crate) struct SpecText<'a> {
-    object: &'a Object<'a>,
-    repaired: OnceCell<String>,
+/// Values of the wrong type are reported and read as absent, so that the other rules still run.
+/// `None` means that the spec is past a limit, which is reported too.
+pub(crate) fn spec<'a, T: Deserialize<'a> + Default>(
+    object: &Object<'a>,
+    findings: &mut Findings,
+) -> Option<T> {
+    if object.spec.is_empty() {
+        return Some(T::default());
+    }
+    if object.spec_values > MOST_VALUES {
+        findings.too_large(format!("the spec has more than {MOST_VALUES} values"));
+        return None;
+    }
+    let decoded = serde_json::from_str::<Section<T>>(object.spec).ok();
+    let decoded = decoded.or_else(|| without_wrong_types(tree(object)?, findings));
+    if decoded.is_none() {
+        let finding = SPEC_TOO_LARGE.at(Path::of("spec"), "the spec has more wrong types than can be traced");
+        findings.add(finding.remedy("Correct these first; gatewright check shows them all."));
+    }
+    decoded.map(|spec| spec.into_option().unwrap_or_default())
 }
 
-impl<'a> SpecText<'a> {
-    pub fn of(object: &'a Object<'a>) -> Self {
-        Self { object, repaired: OnceCell::new() }
-    }
-
-    /// Values of the wrong type are reported and read as absent, so that the other rules still run.
-    /// `None` means that the spec is past a limit, which is reported too.
-    pub fn decode<'t, T: Deserialize<'t> + Default>(&'t self, findings: &mut Findings) -> Option<T> {
-        let text = self.object.spec;
-        if text.is_empty() {
-            return Some(T::default());
-        }
-        if self.object.spec_values > MOST_VALUES {
-            findings.too_large(format!("the spec has more than {MOST_VALUES} values"));
-            return None;
-        }
-        let decoded = serde_json::from_str::<Section<T>>(text).or_else(|_| {
-            let repaired = self.tree().map(|spec| repair(spec, findings, first_fault::<T>));
-            serde_json::from_str(self.repaired.get_or_init(|| repaired.unwrap_or_default()))
-        });
-        if decoded.is_err() {
-            let finding =
-                SPEC_TOO_LARGE.at(Path::of("spec"), "the spec has more wrong types than can be traced");
-            findings.add(finding.remedy("Correct these first; gatewright check shows them all."));
-        }
-        decoded.ok().map(|spec| spec.into_option().unwrap_or_default())
-    }
-
-    /// The spec as a tree. `None` if it is past a limit.
-    pub fn tree(&self) -> Option<Value> {
-        match self.object.spec {
-            "" => Some(Value::Null),
-            _ if self.object.spec_values > MOST_VALUES_IN_A_TREE => None,
-            text => serde_json::from_str(text).ok(),
-        }
+/// The spec as a tree. `None` if it is past a limit.
+pub(crate) fn tree(object: &Object<'_>) -> Option<Value> {
+    match object.spec {
+        "" => Some(Value::Null),
+        _ if object.spec_values > MOST_VALUES_IN_A_TREE => None,
+        text => serde_json::from_str(text).ok(),
     }
 }
 
-/// The path of the first value that does not decode, and what was expected there.
-fn first_fault<'t, T: Deserialize<'t>>(spec: Value) -> Option<(Vec<Segment>, String)> {
-    let error = serde_path_to_error::deserialize::<_, Section<T>>(spec).err()?;
+/// The path of the value that did not decode, and what was expected there.
+fn locate(error: &serde_path_to_error::Error<serde_json::Error>) -> (Vec<Segment>, String) {
     let steps = error.path().iter().filter_map(|segment| match segment {
         serde_path_to_error::Segment::Map { key } => Some(Segment::Key(key.clone())),
         serde_path_to_error::Segment::Seq { index } => Some(Segment::Index(*index)),
@@ -77,16 +61,16 @@ fn first_fault<'t, T: Deserialize<'t>>(spec: Value) -> Option<(Vec<Segment>, Str
         "a boolean" => "true or false",
         other => other,
     };
-    Some((steps.collect(), expected.to_owned()))
+    (steps.collect(), expected.to_owned())
 }
 
-fn repair(
-    mut spec: Value,
-    findings: &mut Findings,
-    first_fault: impl Fn(Value) -> Option<(Vec<Segment>, String)>,
-) -> String {
+/// Decodes, and takes out each value that stands in the way.
+fn without_wrong_types<'a, T: Deserialize<'a>>(mut spec: Value, findings: &mut Findings) -> Option<T> {
     for _ in 0..MOST_WRONG_TYPES {
-        let Some((steps, expected)) = first_fault(spec.clone()) else { break };
+        let (steps, expected) = match serde_path_to_error::deserialize(spec.clone()) {
+            Ok(decoded) => return Some(decoded),
+            Err(error) => locate(&error),
+        };
         let slot = steps.iter().try_fold(&mut spec, |parent, step| match step {
             Segment::Key(key) => parent.get_mut(key),
             Segment::Index(index) => parent.get_mut(index),
@@ -100,7 +84,7 @@ fn repair(
         }
         findings.add(finding);
     }
-    spec.to_string()
+    T::deserialize(spec).ok()
 }
 
 fn describe(value: &Value) -> String {

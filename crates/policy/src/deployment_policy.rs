@@ -11,7 +11,7 @@ use crate::codes::deployment_policy::{
     COMPARTMENT_SELECTOR_DUPLICATE, POLICY_BUDGET, POLICY_IN_USE, POLICY_STRATEGY,
 };
 use crate::codes::request::NOT_CHECKED;
-use crate::decode::SpecText;
+use crate::decode;
 use crate::findings::Findings;
 use crate::{Finding, Object, judge_decoding, selector};
 
@@ -85,8 +85,8 @@ pub fn strategy_defaults(
     new: &Object<'_>,
     old: Option<&Object<'_>>,
 ) -> Result<PatchText, Vec<Finding>> {
-    let (text, mut faults) = (SpecText::of(new), Findings::default());
-    let spec = text.decode::<PolicySpec<'_>>(&mut faults).unwrap_or_default();
+    let mut faults = Findings::default();
+    let spec: PolicySpec<'_> = decode::spec(new, &mut faults).unwrap_or_default();
     if faults.has_errors() {
         let findings = judge_decoding(kind, new, old);
         if !findings.is_empty() {

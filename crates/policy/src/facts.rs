@@ -1,26 +1,64 @@
 //! What the rules are told about the cluster.
 
-use gatewright_api::Operator;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use crate::Nodes;
+use gatewright_api::{Group, Operator};
+use gatewright_k8s::near_miss;
+use gatewright_rollout::NodeIndex;
+
+use crate::Object;
 
 /// The default is to know nothing, as without a cluster.
-#[derive(Clone, Copy, Default)]
-pub struct Facts<'a> {
+#[derive(Clone, Default)]
+pub struct Facts {
     /// About the policy that [`crate::Object::policy_name`] names.
-    pub policy: PolicyFact<'a>,
+    pub policy: PolicyFact,
+    /// Which operator runs.
     pub operator: Option<Operator>,
-    pub nodes: Option<&'a Nodes>,
-    /// On CREATE of a NodeWright: a Skyhook of that name has a status, and no NodeWright does yet.
+    /// The labels of the cluster's nodes.
+    pub nodes: Option<Arc<NodeIndex>>,
+    /// On CREATE of a NodeWright: a Skyhook of that name has a status, and no NodeWright exists yet.
     pub awaits_migration: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub enum PolicyFact<'a> {
+/// Whether the DeploymentPolicy that an object names exists.
+#[derive(Clone, Debug, Default)]
+pub enum PolicyFact {
+    /// Nobody has looked.
     #[default]
     Unchecked,
-    /// With the JSON of its spec, where that is at hand.
-    Found(Option<&'a str>),
-    /// With the names of the policies that do exist.
-    Missing(&'a [String]),
+    /// With the JSON of its spec, which is empty if it has none that can be read.
+    Found(Arc<str>),
+    /// With the name of a policy that may have been meant.
+    Missing(Option<String>),
+}
+
+/// The DeploymentPolicies that are known, of both groups.
+#[derive(Default)]
+pub struct Policies(BTreeMap<Group, BTreeMap<String, Arc<str>>>);
+
+impl Policies {
+    /// Adds or replaces a policy, given the JSON of the whole object.
+    pub fn insert(&mut self, group: Group, name: &str, json: &str) {
+        self.0.entry(group).or_default().insert(name.to_owned(), Self::spec_of(json));
+    }
+
+    /// What [`PolicyFact::Found`] holds for the policy with this JSON.
+    pub fn spec_of(json: &str) -> Arc<str> {
+        Object::parse(json).map(|policy| policy.spec).unwrap_or_default().into()
+    }
+
+    /// Forgets a policy.
+    pub fn remove(&mut self, group: Group, name: &str) {
+        self.0.entry(group).or_default().remove(name);
+    }
+
+    /// The fact for an object of `group` whose spec names this policy.
+    pub fn find(&self, group: Group, name: &str) -> PolicyFact {
+        let Some(specs) = self.0.get(&group) else { return PolicyFact::Missing(None) };
+        let missing =
+            || PolicyFact::Missing(near_miss(name, specs.keys().map(String::as_str)).map(Into::into));
+        specs.get(name).cloned().map_or_else(missing, PolicyFact::Found)
+    }
 }

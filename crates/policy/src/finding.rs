@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use gatewright_k8s::Path;
+use strum::IntoStaticStr;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum Severity {
     Error,
     Warning,
 }
@@ -41,7 +43,7 @@ impl Rule {
             path,
             message: message.into(),
             remedy: self.remedy.to_owned(),
-            offender: String::new(),
+            offender: Offender::Value(String::new()),
         }
     }
 }
@@ -49,14 +51,21 @@ impl Rule {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     pub rule: &'static Rule,
-    pub severity: Severity,
+    pub(crate) severity: Severity,
     pub path: Path,
     /// One clause without a final full stop.
     pub message: String,
     /// Whole sentences.
     pub remedy: String,
-    /// The value at fault, which tells a stored fault from a new one at the same path. Never shown.
-    pub offender: String,
+    pub(crate) offender: Offender,
+}
+
+/// What is at fault, which tells a stored fault from a new one. It is never shown.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Offender {
+    Value(String),
+    /// Each dependency among packages that all wait for each other.
+    Edges(Vec<(String, String)>),
 }
 
 impl Finding {
@@ -67,8 +76,8 @@ impl Finding {
     }
 
     #[must_use]
-    pub fn offender(mut self, value: impl Into<String>) -> Self {
-        self.offender = value.into();
+    pub(crate) fn offender(mut self, value: impl Into<String>) -> Self {
+        self.offender = Offender::Value(value.into());
         self
     }
 
@@ -85,6 +94,21 @@ impl Finding {
         self.severity == Severity::Error
     }
 
+    /// Makes this a warning. Nothing else changes the severity that the rule gave it.
+    pub fn downgrade(&mut self) {
+        self.severity = Severity::Warning;
+    }
+
+    /// `error` or `warning`.
+    pub fn level(&self) -> &'static str {
+        self.severity.into()
+    }
+
+    /// The field, and what is wrong with it.
+    pub fn headline(&self) -> String {
+        if self.path.is_root() { self.message.clone() } else { format!("{}: {}", self.path, self.message) }
+    }
+
     /// The order in which findings are shown: errors first, then by path and code.
     pub fn report_order(&self, other: &Self) -> Ordering {
         (self.severity, &self.path, self.rule.code).cmp(&(other.severity, &other.path, other.rule.code))
@@ -93,9 +117,6 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.path.is_root() {
-            write!(f, "{}: ", self.path)?;
-        }
-        write!(f, "{} [{}]. {}", self.message, self.rule.code, self.remedy)
+        write!(f, "{} [{}]. {}", self.headline(), self.rule.code, self.remedy)
     }
 }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use gatewright_k8s::{Path, near_miss};
 
-use crate::codes::nodewright::DEPENDENCY_CYCLE;
+use crate::Finding;
 use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
-use crate::{Finding, Severity};
+use crate::finding::Offender;
 
 /// Of each severity.
 const MOST_FINDINGS: usize = 2000;
@@ -80,20 +80,23 @@ impl Findings {
 
     /// Turns the errors that the stored object has as well into warnings, so that it is never stranded.
     /// A spec that was not checked to the end could hide a new fault, unless it is unchanged.
-    pub fn forgive(&mut self, stored: &Self, is_spec_unchanged: bool) {
-        let cycles = stored.findings.iter().filter(|old| old.rule == &DEPENDENCY_CYCLE);
-        let tangled: HashSet<&str> = cycles.flat_map(|old| old.offender.lines()).collect();
+    pub fn downgrade_stored(&mut self, stored: &Self, is_spec_unchanged: bool) {
+        let cycles = stored.findings.iter().map(|old| match &old.offender {
+            Offender::Edges(edges) => &edges[..],
+            Offender::Value(_) => &[],
+        });
+        let stored_edges: HashSet<_> = cycles.flatten().collect();
         let stored: HashSet<_> =
             stored.findings.iter().map(|old| (old.rule.code, &old.path, &old.offender)).collect();
         for finding in self.findings.iter_mut().filter(|finding| finding.is_error()) {
-            let is_stored = if finding.rule == &DEPENDENCY_CYCLE {
-                // What is left of a stored tangle may well be reported at another path.
-                finding.offender.lines().all(|edge| tangled.contains(edge))
+            let is_stored = if let Offender::Edges(edges) = &finding.offender {
+                // What is left of a stored cycle may be reported at another path.
+                edges.iter().all(|edge| stored_edges.contains(edge))
             } else {
                 stored.contains(&(finding.rule.code, &finding.path, &finding.offender))
             };
             if is_stored && (is_spec_unchanged || finding.rule != &SPEC_TOO_LARGE) {
-                finding.severity = Severity::Warning;
+                finding.downgrade();
                 finding.message.insert_str(0, "as already stored, ");
                 self.errors -= 1;
             }

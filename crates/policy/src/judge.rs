@@ -1,24 +1,32 @@
 //! Which rules apply to which request.
 
 use gatewright_api::{Group, Kind, Mode, Operator, PolicySpec, Spec};
+use serde::Deserialize;
 
 use crate::codes::request::SPEC_TOO_LARGE;
-use crate::decode::SpecText;
 use crate::findings::Findings;
-use crate::{Effect, Facts, Finding, Object, deployment_policy, legacy, migration_guards, nodewright};
+use crate::{
+    Effect, Facts, Finding, Object, decode, deployment_policy, legacy, migration_guards, nodewright,
+};
 
 /// The findings on a CREATE, or with `old` on an UPDATE, in the order in which to show them.
-pub fn judge(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, facts: &Facts<'_>) -> Vec<Finding> {
+pub fn judge(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, facts: &Facts) -> Vec<Finding> {
     let is_live =
         kind.group() == Group::Current || facts.operator.map(Operator::best_guess) == Some(Mode::Old);
-    let mut findings = match old {
+    let mut findings = Findings::default();
+    match old {
         Some(old) if !is_live => {
-            let mut findings = undecodable(kind, new, Some(old));
+            check_decoding(kind, new, Some(old), &mut findings);
             legacy::read_only(kind, new, old, facts, &mut findings);
-            findings
         }
-        _ => validate(kind, new, old, facts, true),
-    };
+        _ => {
+            let spec = check_object(kind, new, old, facts, &mut findings);
+            if let Some(spec) = spec.filter(|_| !has_same_spec(new, old)) {
+                let old_spec = old.and_then(|old| decode::spec(old, &mut Findings::default()));
+                nodewright::check_change((new, &spec), old.zip(old_spec.as_ref()), facts, &mut findings);
+            }
+        }
+    }
     if kind == Kind::NodeWright {
         migration_guards::check(new, old, facts, &mut findings);
     }
@@ -29,8 +37,9 @@ pub fn judge(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, facts: &Fac
 }
 
 /// The faults of an object that is already stored.
-pub fn audit(kind: Kind, stored: &Object<'_>, facts: &Facts<'_>) -> Vec<Finding> {
-    let mut findings = validate(kind, stored, None, facts, false);
+pub fn audit(kind: Kind, stored: &Object<'_>, facts: &Facts) -> Vec<Finding> {
+    let mut findings = Findings::default();
+    check_object(kind, stored, None, facts, &mut findings);
     if kind.group() == Group::Legacy {
         findings.add(legacy::deprecation(kind, false));
     }
@@ -39,60 +48,58 @@ pub fn audit(kind: Kind, stored: &Object<'_>, facts: &Facts<'_>) -> Vec<Finding>
 
 /// Only what keeps the operator from decoding the object: all that a mutating hook may refuse.
 pub fn judge_decoding(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>) -> Vec<Finding> {
-    undecodable(kind, new, old).finish()
+    let mut findings = Findings::default();
+    check_decoding(kind, new, old, &mut findings);
+    findings.finish()
 }
 
-fn undecodable(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>) -> Findings {
-    if old.is_some_and(|old| old.spec == new.spec) {
-        return Findings::default();
+fn has_same_spec(new: &Object<'_>, old: Option<&Object<'_>>) -> bool {
+    old.is_some_and(|old| old.spec == new.spec)
+}
+
+fn check_decoding(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, findings: &mut Findings) {
+    if has_same_spec(new, old) {
+        return;
     }
-    let mut findings = validate(kind, new, old, &Facts::default(), false);
-    findings.retain(|finding| {
-        finding.is_error() && (finding.rule.effect == Effect::Undecodable || finding.rule == &SPEC_TOO_LARGE)
-    });
-    findings
-}
-
-/// `is_change` adds the rules about what a write would do, as opposed to what the object is.
-fn validate(
-    kind: Kind,
-    new: &Object<'_>,
-    old: Option<&Object<'_>>,
-    facts: &Facts<'_>,
-    is_change: bool,
-) -> Findings {
-    let (mut findings, mut stored) = (Findings::default(), Findings::default());
-    let is_unchanged = old.is_some_and(|old| old.spec == new.spec);
-    let new_text = SpecText::of(new);
     if kind.is_policy() {
-        let check = |text: &SpecText<'_>, findings: &mut Findings| {
-            if let Some(spec) = text.decode::<PolicySpec<'_>>(findings) {
-                deployment_policy::check(&spec, findings);
-            }
-        };
-        check(&new_text, &mut findings);
-        if let Some(old) = old.filter(|_| findings.has_errors()) {
-            check(&SpecText::of(old), &mut stored);
-            findings.forgive(&stored, is_unchanged);
-        }
-        return findings;
-    }
-
-    let spec = new_text.decode::<Spec<'_>>(&mut findings);
-    if let Some(spec) = &spec {
-        nodewright::check(kind, new, spec, facts, &mut findings);
-    }
-    // A sound object with the spec that it had needs no look at the stored one.
-    let old_text = old.filter(|_| !is_unchanged || findings.has_errors()).map(SpecText::of);
-    let old_spec = old_text.as_ref().and_then(|text| text.decode::<Spec<'_>>(&mut stored));
-    if let Some(old) = old.filter(|_| findings.has_errors()) {
-        if let Some(old_spec) = &old_spec {
-            nodewright::check(kind, old, old_spec, facts, &mut stored);
-        }
-        findings.forgive(&stored, is_unchanged);
-    }
-    if let Some(spec) = spec.as_ref().filter(|_| is_change && !is_unchanged) {
-        nodewright::check_change((new, spec), old.zip(old_spec.as_ref()), facts, &mut findings);
+        run(new, old, findings, |_, _: &PolicySpec<'_>, _| {});
+    } else {
+        run(new, old, findings, |_, spec, findings| nodewright::check_values(kind, spec, findings));
     }
     findings
+        .retain(|it| it.is_error() && (it.rule.effect == Effect::Undecodable || it.rule == &SPEC_TOO_LARGE));
+}
+
+/// The rules about what an object is. Returns the spec of a NodeWright or Skyhook, if it decodes.
+fn check_object<'a>(
+    kind: Kind,
+    new: &Object<'a>,
+    old: Option<&Object<'a>>,
+    facts: &Facts,
+    findings: &mut Findings,
+) -> Option<Spec<'a>> {
+    if kind.is_policy() {
+        run(new, old, findings, |_, spec, findings| deployment_policy::check(spec, findings));
+        return None;
+    }
+    run(new, old, findings, |object, spec, findings| nodewright::check(kind, object, spec, facts, findings))
+}
+
+/// Decodes the spec and runs `rules` on it. A fault that `old` has as well becomes a warning.
+fn run<'a, S: Deserialize<'a> + Default>(
+    new: &Object<'a>,
+    old: Option<&Object<'a>>,
+    findings: &mut Findings,
+    rules: impl Fn(&Object<'a>, &S, &mut Findings),
+) -> Option<S> {
+    let check = |object, findings: &mut Findings| {
+        decode::spec(object, findings).inspect(|spec| rules(object, spec, findings))
+    };
+    let spec = check(new, findings);
+    if let Some(stored) = old.filter(|_| findings.has_errors()) {
+        let mut stored_findings = Findings::default();
+        check(stored, &mut stored_findings);
+        findings.downgrade_stored(&stored_findings, has_same_spec(new, old));
+    }
+    spec
 }

@@ -6,7 +6,7 @@ use gatewright_k8s::{Path, Segment, quoted};
 use serde_json::Value;
 
 use crate::codes::legacy::{LEGACY_DEPRECATED, LEGACY_READ_ONLY};
-use crate::decode::SpecText;
+use crate::decode;
 use crate::findings::Findings;
 use crate::{Facts, Finding, Object};
 
@@ -26,7 +26,7 @@ pub(crate) fn read_only(
     kind: Kind,
     new: &Object<'_>,
     old: &Object<'_>,
-    facts: &Facts<'_>,
+    facts: &Facts,
     findings: &mut Findings,
 ) {
     if new.is_terminating {
@@ -45,7 +45,7 @@ pub(crate) fn read_only(
         LEGACY_READ_ONLY.at(path, message).remedy(remedy)
     };
     if old.spec != new.spec {
-        if let Some((old, new)) = SpecText::of(old).tree().zip(SpecText::of(new).tree()) {
+        if let Some((old, new)) = decode::tree(old).zip(decode::tree(new)) {
             for steps in spec_changes(kind, &old, &new) {
                 let hint = if regains_its_tag(&steps, &old, &new) { TAG_HINT } else { "" };
                 findings.add(edit(Path::from_iter(steps), &format!("{hint}Edit")));

@@ -16,7 +16,7 @@ pub fn could_start_early(new: &Object<'_>, operator: Option<Operator>) -> bool {
     !is_stamped && !is_parked && operator.is_none_or(|operator| operator.mode != Mode::Bridged)
 }
 
-pub(crate) fn check(new: &Object<'_>, old: Option<&Object<'_>>, facts: &Facts<'_>, findings: &mut Findings) {
+pub(crate) fn check(new: &Object<'_>, old: Option<&Object<'_>>, facts: &Facts, findings: &mut Findings) {
     match old {
         None if facts.awaits_migration && could_start_early(new, facts.operator) => {
             let message = format!(

@@ -1,4 +1,7 @@
 //! The loop that every controller runs in: wake on a change, plan, write, let the cache catch up, repeat.
+//!
+//! kube's `Controller` is not used: its unit of work is one object, it needs caches of whole objects, and
+//! it plans again before the cache shows the last writes.
 
 mod queue;
 mod round;
@@ -7,18 +10,20 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::time::Duration;
 
-use gatewright_k8s::{ObjectRef, Plan};
+use gatewright_cluster::cache::Caches;
+use gatewright_k8s::Plan;
+use queue::Queue;
+use round::{Expectation, History};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use crate::{Context, Writer};
-use queue::Queue;
-use round::{Expectation, History};
+use crate::{Context, Writer, events};
 
 /// How many units of work may have writes in flight.
 const CONCURRENT_KEYS: usize = 32;
 /// After this long a plan is made even from a cache that lacks our writes. Their preconditions guard it.
 const CACHE_LIMIT: Duration = Duration::from_secs(5);
+const UNREADABLE_RECHECK: Duration = Duration::from_secs(5);
 const CACHE_POLL: Duration = Duration::from_millis(10);
 
 pub trait Controller: Send {
@@ -30,10 +35,8 @@ pub trait Controller: Send {
     fn changed(&mut self) -> impl Future<Output = Vec<Self::Key>> + Send;
 
     /// The next writes that are safe. It is asked again once the cache shows them.
+    /// An `Unreadable` error becomes an event on that object.
     fn plan(&mut self, key: &Self::Key) -> impl Future<Output = anyhow::Result<Plan>> + Send;
-
-    /// The resource version under which the controller's cache holds an object.
-    fn cached_version(&self, target: &ObjectRef) -> Option<String>;
 }
 
 /// A unit of work whose writes the cache has yet to show.
@@ -45,6 +48,7 @@ struct Settling<K> {
 
 struct Runner<C: Controller> {
     controller: C,
+    caches: Caches,
     writer: Writer,
     queue: Queue<C::Key>,
     histories: BTreeMap<C::Key, History>,
@@ -52,11 +56,13 @@ struct Runner<C: Controller> {
     settling: Vec<Settling<C::Key>>,
 }
 
-/// Runs a controller for as long as it is polled. It plans only while this replica leads.
-pub async fn run<C: Controller>(context: Context, controller: C) {
+/// Runs a controller for as long as it is polled.  It plans only while this replica leads.
+/// `caches` must hold every object that it writes.
+pub async fn run<C: Controller>(context: Context, caches: Caches, controller: C) {
     let leadership = context.writer.leadership.clone();
     let mut runner = Runner {
         controller,
+        caches,
         writer: context.writer,
         queue: Queue::default(),
         histories: BTreeMap::new(),
@@ -89,10 +95,13 @@ impl<C: Controller> Runner<C> {
         let mut history = self.histories.remove(&key).unwrap_or_default();
         let labels = [("controller", C::NAME)];
         self.writer.metrics.plans.get_or_create(&labels).inc();
-        match self.controller.plan(&key).await {
+        let planned = self.controller.plan(&key).await.or_else(|error| {
+            let ongoing = vec![events::unreadable(error.downcast()?)];
+            anyhow::Ok(Plan { ongoing, revisit: Some(UNREADABLE_RECHECK), ..Plan::default() })
+        });
+        match planned {
             Ok(plan) => {
-                let round =
-                    history.select(plan, &self.writer, |target| self.controller.cached_version(target));
+                let round = history.select(plan, &self.writer, &self.caches);
                 let writer = self.writer.clone();
                 self.rounds.spawn(async move {
                     let expectations = round.run(&writer, C::NAME, &mut history).await;
@@ -127,7 +136,7 @@ impl<C: Controller> Runner<C> {
         let now = Instant::now();
         self.settling.retain_mut(|Settling { key, expectations, limit }| {
             let is_seen = |expectation: &mut Expectation| {
-                expectation.is_shown_by(self.controller.cached_version(&expectation.target).as_deref())
+                expectation.is_shown_by(self.caches.version(&expectation.target).as_deref())
             };
             while expectations.pop_if(is_seen).is_some() {}
             let waits = !expectations.is_empty() && now < *limit;

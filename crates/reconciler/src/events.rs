@@ -3,7 +3,8 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use gatewright_k8s::{Event, EventType, Resource, Write};
+use gatewright_cluster::cache::Unreadable;
+use gatewright_k8s::{Event, EventType, Resource, Write, timestamp};
 use jiff::Timestamp;
 use serde_json::json;
 
@@ -19,6 +20,12 @@ pub enum Recurrence {
     Once,
     /// Something still holds. Its event has the same name on every replica, so a restart adds none.
     Ongoing,
+}
+
+pub fn unreadable(Unreadable { object, uid }: Unreadable) -> Event {
+    let message = "Gatewright cannot decode this object, and leaves alone what depends on it. Correct or delete it; \
+                   the reconciler's log says where decoding failed";
+    Event::warning(object, uid, "ObjectUnreadable", message)
 }
 
 /// Reports a decision, and says whether its event is in place.
@@ -52,7 +59,7 @@ fn creation(controller: &str, event: &Event, recurrence: Recurrence, now: Timest
     let name = format!("gatewright-{:016x}", fingerprint(&(event, period)));
     let subject = &event.subject;
     let namespace = if subject.namespace.is_empty() { "default" } else { &subject.namespace };
-    let (component, time) = (format!("gatewright-{controller}"), format!("{now:.0}"));
+    let (component, time) = (format!("gatewright-{controller}"), timestamp(now));
     let body = json!({
         "involvedObject": {
             "apiVersion": subject.resource.api_version,
@@ -61,10 +68,7 @@ fn creation(controller: &str, event: &Event, recurrence: Recurrence, now: Timest
             "name": subject.name,
             "uid": event.uid,
         },
-        "type": match event.kind {
-            EventType::Normal => "Normal",
-            EventType::Warning => "Warning",
-        },
+        "type": event.kind,
         "reason": event.reason,
         "message": event.message,
         "source": {"component": component},

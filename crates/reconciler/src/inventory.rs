@@ -4,43 +4,30 @@ mod by_node;
 mod metrics;
 mod prober;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use by_node::ByNode;
+use derive_more::Display;
+use gatewright_cluster::Source;
+use gatewright_cluster::cache::{Cache, Caches, Unreadable};
 use gatewright_gpu::clique::plugin::Location;
 use gatewright_gpu::clique::{Membership, Reading};
 use gatewright_gpu::features::{Discovery, NODE_FEATURE, NodeFeature, PciList};
 use gatewright_gpu::plan::{self, Observed};
 use gatewright_gpu::prerequisites::{self, Missing, RULE, RULE_NAME, Rule, RuleState};
 use gatewright_gpu::resources::{DEVICE, Device, NODE_STATE, NodeState};
-use gatewright_gpu::{CliqueSource, Metadata, Node};
-use gatewright_k8s::{ObjectRef, Plan, Resource};
-use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Presence, Watch};
-use gatewright_runtime::{Source, custom_resource};
+use gatewright_gpu::{CliqueSource, GpuNode};
+use gatewright_k8s::{Objects, PartialObjectMetadata, Plan, Resource};
 use gatewright_settings::Settings;
 use jiff::Timestamp;
+use metrics::Metrics;
+use prober::{DAEMON_SET, Prober};
 use prometheus_client::registry::Registry;
-use serde::Deserialize;
 
 use crate::{Context, Controller, controller};
-use by_node::ByNode;
-use metrics::Metrics;
-use prober::Prober;
 
 const STALE_RETRY: Duration = Duration::from_secs(1);
-
-/// Every object of a kind.
-pub fn source(resource: Resource) -> Source {
-    let (group, version) = resource.group_and_version();
-    Source::new(custom_resource(group, version, resource.kind, resource.plural))
-}
-
-/// An object of which only the metadata is read.
-#[derive(Deserialize)]
-pub struct MetadataOnly {
-    pub metadata: Metadata,
-}
 
 pub fn start(
     context: Context,
@@ -50,121 +37,64 @@ pub fn start(
     let metrics = Metrics::register(registry);
     async move {
         let inventory = Inventory::watch(&context, plugin, metrics).await;
-        controller::run(context, inventory).await;
+        controller::run(context, inventory.caches.clone(), inventory).await;
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Display)]
 enum Work {
+    #[display("prerequisites")]
     Prerequisites,
+    #[display("node {_0}")]
     Node(String),
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Prerequisites => out.write_str("prerequisites"),
-            Self::Node(name) => write!(out, "node {name}"),
-        }
-    }
-}
-
-/// A cache with its news.
-struct Followed<S> {
-    cache: Cache<S>,
-    changes: Changes,
-}
-
-impl<S> Followed<S> {
-    async fn synced(watch: &Watch<S>) -> Self {
-        let cache = watch.synced().await;
-        Self { changes: cache.changes(), cache }
-    }
-
-    fn is_served(&self) -> bool {
-        self.cache.presence() == Presence::Served
-    }
-}
-
-/// A watch that the inventory does not wait for, since it can do most of its work without.
-struct Optional<S> {
-    watch: Watch<S>,
-    followed: Option<Followed<S>>,
-}
-
-impl<S> Optional<S> {
-    fn new(watch: Watch<S>) -> Self {
-        Self { watch, followed: None }
-    }
-
-    async fn changed(&mut self) {
-        if self.followed.is_none() {
-            self.followed = Some(Followed::synced(&self.watch).await);
-        }
-        if let Some(followed) = &mut self.followed {
-            followed.changes.next().await;
-        }
-    }
 }
 
 struct Inventory {
     settings: Arc<Settings>,
-    nodes: Followed<Objects<Node>>,
-    pci_lists: Followed<Objects<PciList>>,
-    devices: Followed<ByNode<Device>>,
-    states: Followed<Objects<NodeState>>,
-    rule: Optional<Objects<Rule>>,
+    caches: Caches,
+    /// Without the rule and the prober's, which most of the work does not need.
+    required: Caches,
+    nodes: Cache<Objects<GpuNode>>,
+    pci_lists: Cache<Objects<PciList>>,
+    devices: Cache<ByNode<Device>>,
+    states: Cache<Objects<NodeState>>,
+    rule: Cache<Objects<Rule>>,
     prober: Option<Prober>,
     metrics: Metrics,
-    /// What was missing when all nodes were last queued.
-    missing: Option<Vec<Missing>>,
+    /// When all nodes were last queued: what was missing, and whether the prober had synced.
+    available: Option<(Vec<Missing>, bool)>,
 }
 
 impl Inventory {
+    /// Returns once the required caches have synced.
     async fn watch(context: &Context, plugin: Location, metrics: Metrics) -> Self {
         let (client, settings) = (&context.client, &context.settings.inventory);
         let (managed, trusted) = (settings.managed_nodes.clone(), settings.node_feature_namespaces.clone());
-        let nodes = Watch::start(
-            client,
-            "gpu-nodes",
-            source(Resource::NODE).metadata_only(),
-            move |node: MetadataOnly| Some(Node::new(node.metadata, &managed)),
-        );
-        // A real NodeFeature can reach 100 kB.
-        let pci_lists = Watch::start(
-            client,
-            "nodefeatures",
-            source(NODE_FEATURE).page_size(100),
-            move |feature: NodeFeature| feature.into_pci_list(&trusted),
-        );
-        let devices = ByNode::watch(client, "gpudevices", source(DEVICE), Device::node);
-        let states = Watch::start(client, "gpunodestates", source(NODE_STATE), Some);
-        let rule = Watch::start(client, "nodefeaturerules", source(RULE).named(RULE_NAME), Some);
-        let execs = settings.clique_source == CliqueSource::Exec;
-        Self {
+        let node = move |node: PartialObjectMetadata| Some(GpuNode::new(node.metadata, &managed));
+        let pci_list = move |feature: NodeFeature| feature.into_pci_list(&trusted);
+        // The API server counts an exec as a write.
+        let execs = settings.clique_source == CliqueSource::Exec && !context.writer.is_dry_run;
+        let mut caches = Caches::new(client);
+        let inventory = Self {
+            nodes: caches.watch("gpu-nodes", Source::new(Resource::NODE).metadata_only(), node),
+            // A real NodeFeature can reach 100 kB.
+            pci_lists: caches.watch("nodefeatures", Source::new(NODE_FEATURE).page_size(100), pci_list),
+            devices: ByNode::watch(&mut caches, "gpudevices", Source::new(DEVICE), Device::node),
+            states: caches.watch("gpunodestates", Source::new(NODE_STATE), Some),
+            required: caches.clone(),
+            rule: caches.watch("nodefeaturerules", Source::new(RULE).named(RULE_NAME), Some),
+            prober: execs.then(|| Prober::watch(client, &mut caches, plugin, settings.resync())),
+            caches,
             settings: Arc::clone(&context.settings),
-            nodes: Followed::synced(&nodes).await,
-            pci_lists: Followed::synced(&pci_lists).await,
-            devices: Followed::synced(&devices).await,
-            states: Followed::synced(&states).await,
-            rule: Optional::new(rule),
-            // The API server counts an exec as a write.
-            prober: (execs && !context.writer.is_dry_run)
-                .then(|| Prober::watch(client, plugin, settings.resync())),
             metrics,
-            missing: None,
-        }
+            available: None,
+        };
+        inventory.required.synced().await;
+        inventory
     }
 
     fn has_crds(&self) -> bool {
         self.devices.is_served() && self.states.is_served()
-    }
-
-    fn is_current(&self) -> bool {
-        self.nodes.cache.is_current()
-            && self.pci_lists.cache.is_current()
-            && self.devices.cache.is_current()
-            && self.states.cache.is_current()
     }
 
     fn find_missing(&self) -> Vec<Missing> {
@@ -175,25 +105,20 @@ impl Inventory {
         Missing::ALL.into_iter().filter(is_missing).collect()
     }
 
-    fn plan_prerequisites(&self) -> Plan {
+    fn plan_prerequisites(&self) -> Result<Plan, Unreadable> {
         let missing = self.find_missing();
         self.metrics.show_missing(&missing);
-        let rules = self.rule.followed.as_ref().filter(|rules| rules.is_served());
-        let rule = rules.map(|rules| rules.cache.named(RULE_NAME));
-        let state = match &rule {
-            None => RuleState::OutOfReach,
-            Some(None) => RuleState::Absent,
-            Some(Some(rule)) => RuleState::Present(rule),
-        };
-        prerequisites::plan(&missing, state)
+        let is_served = self.rule.is_served();
+        let rule = self.rule.get(&RULE.named(RULE_NAME))?;
+        let state = rule.as_deref().map_or(RuleState::Absent, RuleState::Present);
+        Ok(prerequisites::plan(&missing, if is_served { state } else { RuleState::OutOfReach }))
     }
 
-    fn plan_node(&mut self, name: &str) -> Plan {
-        let Some(node) = self.nodes.cache.named(name) else {
+    fn plan_node(&mut self, name: &str) -> Result<(Plan, Option<plan::Summary>), Unreadable> {
+        let Some(node) = self.nodes.get(&Resource::NODE.named(name))? else {
             // The garbage collector takes the node's objects.
-            self.metrics.show_node(name, None);
             self.prober.iter_mut().for_each(|prober| prober.forget(name));
-            return Plan::default();
+            return Ok((Plan::default(), None));
         };
         let settings = &self.settings.inventory;
         let (clique, next_probe): (Reading, _) = match (settings.clique_source, &mut self.prober) {
@@ -203,11 +128,13 @@ impl Inventory {
             (CliqueSource::None, _) => (Membership::NoClique.into(), None),
         };
         let (mut plan, summary) = if self.has_crds() {
-            let list_in = |namespace| self.pci_lists.cache.get(&Key::namespaced(namespace, name));
-            let pci_lists: Vec<Arc<PciList>> =
-                settings.node_feature_namespaces.iter().filter_map(list_in).collect();
-            let found = Discovery::of(pci_lists.iter().map(Arc::as_ref));
-            let (devices, state) = (self.devices.cache.read().on(name), self.states.cache.named(name));
+            let list_in = |namespace| self.pci_lists.get(&NODE_FEATURE.within(namespace, name)).transpose();
+            let lists: Vec<_> =
+                settings.node_feature_namespaces.iter().filter_map(list_in).collect::<Result<_, _>>()?;
+            let found = Discovery::of(lists.iter().map(Arc::as_ref));
+            let devices = self.devices.read().on(name);
+            self.devices.require_readable(|device| Device::is_named_after(&device.name, name))?;
+            let state = self.states.get(&NODE_STATE.named(name))?;
             let observed = Observed {
                 node: &node,
                 discovery: if self.pci_lists.is_served() { found } else { Discovery::NfdMissing },
@@ -219,23 +146,8 @@ impl Inventory {
         } else {
             (plan::clique_only(&node, &clique), None)
         };
-        self.metrics.show_node(name, summary);
         plan.revisit = plan.revisit.into_iter().chain(next_probe).min();
-        plan
-    }
-}
-
-/// What a change calls for.
-enum News {
-    Nodes(Vec<String>),
-    AllNodes,
-    Rule,
-}
-
-impl News {
-    /// Nodes, their NodeFeatures and their states have the same name.
-    fn named(keys: impl IntoIterator<Item = Key>) -> Self {
-        Self::Nodes(keys.into_iter().map(|key| key.name).collect())
+        Ok((plan, summary))
     }
 }
 
@@ -244,50 +156,36 @@ impl Controller for Inventory {
     const NAME: &'static str = "inventory";
 
     async fn changed(&mut self) -> Vec<Work> {
-        let probed = async {
-            match &mut self.prober {
-                Some(prober) => prober.changed().await,
-                None => std::future::pending().await,
-            }
+        let keys = tokio::select! {
+            keys = self.caches.changed() => keys,
+            Some(node) = async { self.prober.as_mut()?.finished().await } => return vec![Work::Node(node)],
         };
-        let news = tokio::select! {
-            keys = self.nodes.changes.next() => News::named(keys),
-            keys = self.pci_lists.changes.next() => News::named(keys),
-            keys = self.states.changes.next() => News::named(keys),
-            _ = self.devices.changes.next() => News::Nodes(self.devices.cache.read().take_touched()),
-            () = self.rule.changed() => News::Rule,
-            news = probed => news,
-        };
-        let missing = self.find_missing();
-        let is_new_ground = self.missing.replace(missing.clone()) != Some(missing);
-        let mut work = match news {
-            News::Nodes(ref names) => names.iter().cloned().map(Work::Node).collect(),
-            News::AllNodes | News::Rule => vec![Work::Prerequisites],
-        };
-        if is_new_ground || matches!(news, News::AllNodes) {
-            work.push(Work::Prerequisites);
-            work.extend(self.nodes.cache.read().keys().map(|key| Work::Node(key.name.clone())));
+        let mut nodes = self.devices.read().take_touched();
+        nodes.extend(self.prober.iter().flat_map(Prober::take_touched));
+        let available = (self.find_missing(), self.prober.as_ref().is_some_and(Prober::is_synced));
+        if self.available.replace(available.clone()) != Some(available)
+            || keys.iter().any(|key| key.resource == DAEMON_SET)
+        {
+            nodes.extend(self.nodes.read().keys().map(|key| key.name.clone()));
         }
-        work
+        // A node's NodeFeatures and its GPUNodeState have its name.
+        let named =
+            keys.into_iter().filter(|key| matches!(key.resource, Resource::NODE | NODE_FEATURE | NODE_STATE));
+        nodes.extend(named.map(|key| key.name));
+        [Work::Prerequisites].into_iter().chain(nodes.into_iter().map(Work::Node)).collect()
     }
 
     fn plan(&mut self, work: &Work) -> impl Future<Output = anyhow::Result<Plan>> {
-        std::future::ready(Ok(match work {
+        let plan = match work {
             Work::Prerequisites => self.plan_prerequisites(),
-            Work::Node(name) if self.is_current() => self.plan_node(name),
+            Work::Node(name) if self.required.is_current() => {
+                let planned = self.plan_node(name);
+                self.metrics.show_node(name, planned.as_ref().ok().and_then(|(_, summary)| *summary));
+                planned.map(|(plan, _)| plan)
+            }
             // An old PCI list beside a newer record would look like a change, and withdraw approvals.
-            Work::Node(_) => Plan { revisit: Some(STALE_RETRY), ..Plan::default() },
-        }))
-    }
-
-    fn cached_version(&self, ObjectRef { resource, name, .. }: &ObjectRef) -> Option<String> {
-        let version = |metadata: &Metadata| Some(metadata.resource_version.clone());
-        match *resource {
-            Resource::NODE => version(&self.nodes.cache.named(name)?.metadata),
-            DEVICE => version(&self.devices.cache.read().named(name)?.metadata),
-            NODE_STATE => version(&self.states.cache.named(name)?.metadata),
-            RULE => version(&self.rule.followed.as_ref()?.cache.named(name)?.metadata),
-            _ => None,
-        }
+            Work::Node(_) => Ok(Plan { revisit: Some(STALE_RETRY), ..Plan::default() }),
+        };
+        std::future::ready(plan.map_err(Into::into))
     }
 }

@@ -1,28 +1,24 @@
-//! The migration's controller, and the reads that it shares with the webhook and `gatewright status`.
+//! The migration's controller.
 //!
 //! Caches only tell whether there is anything to write. Each write is tied to its own object's
 //! version, but also rests on other objects, and those are read live before it is planned.
 
-mod caches;
-mod gauges;
-mod live;
-mod operator_watch;
+mod metrics;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gatewright_api::Kind;
+use gatewright_cluster::cache::Caches;
+use gatewright_cluster::migration::{SnapshotWatch, refresh_nodes_and_config_maps, refresh_objects};
 use gatewright_k8s::{ObjectRef, Plan, Step, Write};
 use gatewright_migration::{Migration, Options, Snapshot, plan, simulate};
 use jiff::Timestamp;
 use prometheus_client::registry::Registry;
 use tokio::time::{Instant, sleep_until};
 
+use self::metrics::Metrics;
 use crate::{Context, Controller, controller};
-use caches::Caches;
-use gauges::Gauges;
-pub use live::{find_operator, read_cluster};
-pub use operator_watch::OperatorWatch;
 
 /// Thousands of nodes are written in about this many passes, each after a fresh look at the operator.
 const PASSES_OVER_NODES: usize = 8;
@@ -34,17 +30,18 @@ const LONGEST_REST: Duration = Duration::from_secs(1);
 
 struct Migrator {
     context: Context,
-    caches: Caches,
-    gauges: Gauges,
+    watch: SnapshotWatch,
+    metrics: Metrics,
     rests_until: Instant,
 }
 
 pub fn start(context: Context, registry: &mut Registry) -> impl Future<Output = ()> + Send + use<> {
-    let gauges = Gauges::register(registry);
+    let metrics = Metrics::register(registry);
     async move {
-        let caches = Caches::start(&context.client, &context.settings.operator).await;
-        controller::run(context.clone(), Migrator { context, caches, gauges, rests_until: Instant::now() })
-            .await;
+        let mut caches = Caches::new(&context.client);
+        let watch = SnapshotWatch::start(&context.client, &mut caches, &context.settings.operator).await;
+        let migrator = Migrator { context: context.clone(), watch, metrics, rests_until: Instant::now() };
+        controller::run(context, caches, migrator).await;
     }
 }
 
@@ -52,7 +49,7 @@ impl Migrator {
     fn options(&self, cluster: &Snapshot) -> Options<'_> {
         Options {
             now: Timestamp::now(),
-            cleanup_delay: self.context.settings.migration.legacy_cleanup_delay.to_std(),
+            cleanup_delay: *self.context.settings.migration.legacy_cleanup_delay,
             operator_namespaces: &self.context.settings.operator.namespaces,
             most_steps: LEAST_STEPS
                 .max((cluster.nodes.len() + cluster.config_maps.len()) / PASSES_OVER_NODES),
@@ -62,14 +59,14 @@ impl Migrator {
     /// Plans on what is live now, as far as the writes need it.
     async fn confirm(&self, mut cluster: Snapshot, decides: bool) -> anyhow::Result<Migration> {
         let client = &self.context.client;
-        live::read_objects(client, &self.context.settings.operator, &mut cluster).await?;
+        refresh_objects(client, &self.context.settings.operator, &mut cluster).await?;
         if !decides {
             let migration = plan(&cluster, self.options(&cluster));
             if !decides_on_nodes(&migration) {
                 return Ok(migration);
             }
         }
-        live::read_nodes_and_config_maps(client, &mut cluster).await?;
+        refresh_nodes_and_config_maps(client, &mut cluster).await?;
         Ok(plan(&cluster, self.options(&cluster)))
     }
 
@@ -99,15 +96,15 @@ impl Controller for Migrator {
 
     async fn changed(&mut self) -> Vec<Self::Key> {
         sleep_until(self.rests_until).await;
-        self.caches.changed().await;
+        self.watch.changed().await;
         vec!["cluster"]
     }
 
     async fn plan(&mut self, _: &Self::Key) -> anyhow::Result<Plan> {
         let started = Instant::now();
-        let cluster = self.caches.snapshot();
+        let cluster = self.watch.snapshot()?;
         let mut migration = plan(&cluster, self.options(&cluster));
-        self.gauges.set(cluster.mode(), &migration);
+        self.metrics.set(cluster.mode(), &migration);
         let is_idle = migration.plan.steps.is_empty();
         if self.context.writer.is_dry_run {
             migration.plan.steps = self.dry_run_steps(cluster);
@@ -118,9 +115,5 @@ impl Controller for Migrator {
         }
         self.rests_until = Instant::now() + LONGEST_REST.min(started.elapsed() * REST_FACTOR);
         Ok(migration.plan)
-    }
-
-    fn cached_version(&self, target: &ObjectRef) -> Option<String> {
-        self.caches.version(target)
     }
 }

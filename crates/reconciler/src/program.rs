@@ -10,18 +10,20 @@ use anyhow::Context as _;
 use clap::Parser;
 use futures::future::BoxFuture;
 use gatewright_api::GoDuration;
+use gatewright_cluster::ClusterArgs;
 use gatewright_gpu::CliqueSource;
 use gatewright_gpu::clique::plugin::Location;
 use gatewright_k8s::printable;
 use gatewright_runtime::admin::{Admin, Readiness};
-use gatewright_runtime::client::{ClusterArgs, describe};
-use gatewright_runtime::{logs, shutdown};
+use gatewright_runtime::lease::{self, Elector, Leadership};
+use gatewright_runtime::metrics::register;
+use gatewright_runtime::request::describe;
+use gatewright_runtime::shutdown::Shutdown;
+use gatewright_runtime::{logs, tasks};
 use gatewright_settings::Settings;
-use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
-use tokio::task::JoinSet;
 
-use crate::lease::{self, Elector};
+use crate::metrics::Metrics;
 use crate::{Context, Writer, inventory};
 
 /// How long a shutdown waits for writes that were already sent.
@@ -41,8 +43,7 @@ struct Args {
     #[arg(long)]
     dry_run: bool,
     /// How long legacy state is kept after the migration, as a Go duration [default: 24h]
-    #[arg(long, env = "LEGACY_CLEANUP_DELAY", value_name = "DURATION", value_parser = delay)]
-    #[arg(allow_hyphen_values = true)]
+    #[arg(long, env = "LEGACY_CLEANUP_DELAY", value_name = "DURATION", allow_hyphen_values = true)]
     legacy_cleanup_delay: Option<GoDuration>,
     /// The PEM bundle to keep in place, instead of the one in the settings
     #[arg(long, value_name = "FILE")]
@@ -61,20 +62,12 @@ struct Args {
     cluster: ClusterArgs,
 }
 
-fn delay(text: &str) -> Result<GoDuration, String> {
-    match text.parse::<GoDuration>() {
-        Ok(delay) if delay.nanos() < 0 => Err("a delay cannot be negative".to_owned()),
-        parsed => parsed.map_err(|error| error.to_string()),
-    }
-}
-
 impl Args {
-    fn settings(&self) -> anyhow::Result<Settings> {
-        let mut settings = Settings::load(self.config.as_deref())?;
+    fn apply(&self, settings: &mut Settings) {
+        settings.trust.bundle_flag.clone_from(&self.trust_bundle);
         if let Some(delay) = self.legacy_cleanup_delay {
             settings.migration.legacy_cleanup_delay = delay;
         }
-        Ok(settings)
     }
 
     /// The controllers that are switched on. None of them is polled before this replica leads.
@@ -89,7 +82,7 @@ impl Args {
         if !self.set.is_empty() && !execs {
             tracing::warn!("--set has no effect without --gpu-inventory and inventory.cliqueSource: Exec");
         }
-        let bundle = context.settings.trust.load_bundle(self.trust_bundle.as_deref())?;
+        let bundle = context.settings.trust.load_bundle()?;
         controllers.push(Box::pin(crate::trust::start(context.clone(), bundle, registry)));
         if context.settings.migration.enabled {
             controllers.push(Box::pin(crate::migration::start(context.clone(), registry)));
@@ -118,21 +111,17 @@ pub fn main() -> ExitCode {
 #[tokio::main(worker_threads = 2)]
 async fn run(args: &Args) -> anyhow::Result<()> {
     let plugin = Location::parse(&args.set)?;
-    let settings = Arc::new(args.settings()?);
-    let stop = shutdown::on_signal().context("cannot listen for signals")?;
+    let settings = Arc::new(Settings::load(args.config.as_deref(), |settings| args.apply(settings))?);
+    let mut shutdown = Shutdown::listen().context("cannot listen for signals")?;
     let client = args.cluster.connect().await?;
     let namespace = client.default_namespace().to_owned();
     let mut elector = (!args.dry_run).then(|| Elector::new(client.clone(), &namespace));
-    let writer = match &elector {
-        Some(elector) => Writer::fenced(client.clone(), elector.leadership()),
-        None => Writer::dry_run(client.clone()),
-    };
-    let context = Context { client, settings, namespace, writer: writer.clone() };
-
+    let leadership = elector.as_ref().map_or(Leadership::Open, Elector::leadership);
     let mut registry = Registry::default();
-    let leader = Gauge::default();
-    registry.register("gatewright_leader", "Whether this replica holds the Lease", leader.clone());
-    writer.metrics.register(&mut registry);
+    let leader = register(&mut registry, "gatewright_leader", "Whether this replica holds the Lease");
+    let writer = Writer::new(client.clone(), leadership, Metrics::register(&mut registry));
+    gatewright_cluster::cache::register_metrics(&mut registry);
+    let context = Context { client, settings, namespace, writer: writer.clone() };
     let controllers = args.controllers(&context, plugin, &mut registry)?;
     let admin =
         Admin::bind(args.admin_listen).with_context(|| format!("cannot listen on {}", args.admin_listen))?;
@@ -140,16 +129,15 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     // A standby is ready too, or a rollout would wait for it for ever.
     admin.spawn(registry, Readiness::default());
 
-    let mut tasks = JoinSet::new();
     for controller in controllers {
         let leadership = writer.leadership.clone();
-        tasks.spawn(async move {
+        tasks::spawn("controller", async move {
             leadership.leading().await;
             controller.await;
         });
     }
     if elector.is_some() {
-        tasks.spawn(lease::report(writer.leadership.clone(), leader));
+        tasks::spawn("leader gauge", lease::report(writer.leadership.clone(), leader));
     }
     let campaign = async {
         match &mut elector {
@@ -158,21 +146,11 @@ async fn run(args: &Args) -> anyhow::Result<()> {
         }
     };
     let outcome = tokio::select! {
-        () = stop.cancelled() => Ok(()),
-        error = first_panic(&mut tasks) => Err(error).context("a controller failed"),
+        stop = shutdown.next() => stop.map(drop),
         never = campaign => match never {},
     };
     hand_over(&writer, elector).await;
-    outcome
-}
-
-async fn first_panic(tasks: &mut JoinSet<()>) -> tokio::task::JoinError {
-    while let Some(ended) = tasks.join_next().await {
-        if let Err(error) = ended {
-            return error;
-        }
-    }
-    std::future::pending().await
+    Ok(outcome?)
 }
 
 /// Releases the Lease, unless a write of ours could still land after a successor has started.

@@ -3,22 +3,21 @@
 mod pods;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::time::Duration;
 
-use gatewright_k8s::{ObjectRef, Plan, Resource};
-use gatewright_runtime::Source;
-use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Watch};
+use derive_more::Display;
+use gatewright_cluster::Source;
+use gatewright_cluster::cache::{Cache, Caches, Unreadable};
+use gatewright_k8s::{ObjectRef, Objects, Plan, Resource};
 use gatewright_trust::names::{INJECTED, LABEL};
 use gatewright_trust::plan::{
-    self, ArchiveEntry, Claim, Copies, Library, Need, plan_archive, plan_namespace,
+    self, ArchiveEntry, Claim, Copies, KnownBundles, Need, plan_archive, plan_namespace,
 };
 use gatewright_trust::{Bundle, Fingerprint, LIVE_PODS};
-use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use prometheus_client::registry::Registry;
 
 use self::pods::PinnedPods;
-use crate::{Context, Controller, controller};
+use crate::{Context, Controller, controller, events};
 
 /// No watch tells us when a pod that has lost our label is gone.
 const UNLABELLED_RECHECK: Duration = Duration::from_mins(1);
@@ -29,46 +28,41 @@ pub fn start(
     configured: Option<Bundle>,
     registry: &mut Registry,
 ) -> impl Future<Output = ()> + Send + use<> {
-    let library = Library::new(configured);
-    let store = PinnedPods::new(library.current().cloned(), registry);
+    let known = KnownBundles::new(configured);
+    let store = PinnedPods::new(known.current().cloned(), registry);
     async move {
-        let name = context.settings.trust.config_map_name.clone();
-        let source = Source::of::<ConfigMap>().named(&name);
-        let copies = Watch::start(&context.client, "trust-copies", source, |stored| Some(Copies::of(stored)));
-        let source = Source::of::<ConfigMap>().namespace(&context.namespace);
-        let archive = Watch::start(&context.client, "trust-archive", source, ArchiveEntry::of);
-        let source = Source::of::<Pod>().labels(format!("{LABEL}={INJECTED}")).fields(LIVE_PODS);
-        let pods = Watch::start_into(&context.client, "trust-pods", source, store, move |json| {
-            Claim::read(json, &name).map_err(serde::de::Error::custom)
-        });
-        let (pods, copies, archive) = tokio::join!(pods.synced(), copies.synced(), archive.synced());
+        let (name, mut caches) =
+            (context.settings.trust.config_map_name.clone(), Caches::new(&context.client));
+        let config_maps = || Source::new(Resource::CONFIG_MAP);
+        let pods = Source::new(Resource::POD).labels(format!("{LABEL}={INJECTED}")).fields(LIVE_PODS);
         let mut trust = TrustController {
+            copies: caches
+                .watch("trust-copies", config_maps().named(&name), |stored| Some(Copies::of(stored))),
+            archive: caches.watch(
+                "trust-archive",
+                config_maps().namespace(&context.namespace),
+                ArchiveEntry::of,
+            ),
+            pods: caches.watch_into("trust-pods", pods, store, move |json| {
+                Claim::read(json, &name).map_err(serde::de::Error::custom)
+            }),
+            caches: caches.clone(),
             context: context.clone(),
-            changes: [pods.changes(), copies.changes(), archive.changes()],
-            pods,
-            copies,
-            archive,
-            library,
+            known,
             bundles_planned: None,
         };
+        caches.synced().await;
         trust.absorb_archive();
-        controller::run(context, trust).await;
+        controller::run(context, caches, trust).await;
     }
 }
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Display)]
 enum Work {
+    #[display("the archive")]
     Archive,
+    #[display("namespace {_0}")]
     Namespace(String),
-}
-
-impl fmt::Display for Work {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Archive => out.write_str("the archive"),
-            Self::Namespace(name) => write!(out, "namespace {name}"),
-        }
-    }
 }
 
 struct TrustController {
@@ -76,9 +70,9 @@ struct TrustController {
     pods: Cache<PinnedPods>,
     copies: Cache<Objects<Copies>>,
     archive: Cache<Objects<ArchiveEntry>>,
-    changes: [Changes; 3],
+    caches: Caches,
     /// It only grows, so a deleted archive entry can be written again.
-    library: Library,
+    known: KnownBundles,
     /// The library's size when every namespace was last planned.
     bundles_planned: Option<usize>,
 }
@@ -88,60 +82,50 @@ impl Controller for TrustController {
     const NAME: &'static str = "trust";
 
     async fn changed(&mut self) -> Vec<Work> {
-        let namespaces = |keys: BTreeSet<Key>| keys.into_iter().map(|key| Work::Namespace(key.namespace));
-        if self.bundles_planned != Some(self.library.count()) {
-            self.bundles_planned = Some(self.library.count());
+        if self.bundles_planned != Some(self.known.count()) {
+            self.bundles_planned = Some(self.known.count());
             let pods = self.pods.read();
             let all = pods.demand.namespaces().map(|name| Work::Namespace(name.to_owned()));
             return [Work::Archive].into_iter().chain(all).collect();
         }
-        let [pods, copies, archive] = &mut self.changes;
-        tokio::select! {
-            keys = pods.next() => namespaces(keys).chain([Work::Archive]).collect(),
-            keys = copies.next() => namespaces(keys).collect(),
-            _ = archive.next() => {
-                self.absorb_archive();
-                vec![Work::Archive]
-            }
+        let keys = self.caches.changed().await;
+        if keys.iter().any(|key| key.namespace == self.context.namespace) {
+            self.absorb_archive();
         }
+        keys.into_iter().map(|key| Work::Namespace(key.namespace)).chain([Work::Archive]).collect()
     }
 
     async fn plan(&mut self, work: &Work) -> anyhow::Result<Plan> {
         match work {
-            Work::Archive => Ok(self.plan_archive()),
+            Work::Archive => Ok(self.plan_archive()?),
             Work::Namespace(namespace) => self.plan_namespace(namespace).await,
         }
-    }
-
-    fn cached_version(&self, target: &ObjectRef) -> Option<String> {
-        let key = Key::namespaced(&target.namespace, &target.name);
-        let copy = self.copies.get(&key).map(|copies| copies.version.clone());
-        copy.or_else(|| self.archive.get(&key).map(|entry| entry.version.clone()))
     }
 }
 
 impl TrustController {
     fn absorb_archive(&mut self) {
         for bundle in self.archive.read().values().filter_map(|entry| entry.bundle.as_ref()) {
-            self.library.add(bundle);
+            self.known.add(bundle);
         }
     }
 
-    fn plan_archive(&self) -> Plan {
-        let entries = self.archive.snapshot();
+    fn plan_archive(&self) -> Result<Plan, Unreadable> {
+        let entries = self.archive.all()?;
         let stored = entries.iter().map(|(key, entry)| (&*key.name, &**entry)).collect();
-        plan_archive(&self.context.namespace, &stored, self.pods.read().demand.pins(), &self.library)
+        Ok(plan_archive(&self.context.namespace, &stored, self.pods.read().demand.pins(), &self.known))
     }
 
     async fn plan_namespace(&mut self, namespace: &str) -> anyhow::Result<Plan> {
         let target = Resource::CONFIG_MAP.within(namespace, &self.context.settings.trust.config_map_name);
-        let copies = self.copies.get(&Key::namespaced(namespace, &target.name));
+        let copies = self.copies.get(&target)?;
         let mut needs = self.pods.read().demand.needs(namespace);
         let mut revisit = None;
         if let Some(copies) = &copies {
-            if copies.unused(&needs, &self.library).next().is_some() {
+            let unused: Vec<_> = copies.unused(&needs, &self.known).cloned().collect();
+            if !unused.is_empty() {
                 // The cache may be behind, and it misses pods whose label was removed.
-                for Claim { fingerprint, need } in self.live_claims(&target).await? {
+                for Claim { fingerprint, need } in self.live_claims(&target, &unused).await? {
                     if needs.get(&fingerprint) < Some(&need) {
                         needs.insert(fingerprint, need);
                         revisit = Some(UNLABELLED_RECHECK);
@@ -150,14 +134,25 @@ impl TrustController {
             }
             self.adopt(&target, copies, &needs).await?;
         }
-        Ok(Plan { revisit, ..plan_namespace(&target, &needs, copies.as_deref(), &self.library) })
+        let mut plan = Plan { revisit, ..plan_namespace(&target, &needs, copies.as_deref(), &self.known) };
+        plan.ongoing.extend(
+            self.pods.require_readable(|pod| pod.namespace == namespace).err().map(events::unreadable),
+        );
+        Ok(plan)
     }
 
-    async fn live_claims(&self, target: &ObjectRef) -> anyhow::Result<BTreeSet<Claim>> {
+    /// A pod that cannot be decoded may pin any bundle, so it keeps all that look `unused`.
+    async fn live_claims(
+        &self,
+        target: &ObjectRef,
+        unused: &[Fingerprint],
+    ) -> anyhow::Result<BTreeSet<Claim>> {
         let mut claims = BTreeSet::new();
-        let pods = Source::of::<Pod>().namespace(&target.namespace).fields(LIVE_PODS);
-        pods.for_each(&self.context.client, |json| {
-            claims.extend(Claim::read(json, &target.name).ok().flatten());
+        let pods = Source::new(Resource::POD).namespace(&target.namespace).fields(LIVE_PODS);
+        pods.for_each(&self.context.client, |json| match Claim::read(json, &target.name) {
+            Ok(claim) => claims.extend(claim),
+            Err(_) => claims
+                .extend(unused.iter().map(|pin| Claim { fingerprint: pin.clone(), need: Need::KeptIfThere })),
         })
         .await?;
         Ok(claims)
@@ -170,17 +165,15 @@ impl TrustController {
         copies: &Copies,
         needs: &BTreeMap<Fingerprint, Need>,
     ) -> anyhow::Result<()> {
-        let unknown = needs.keys().find(|pin| copies.holds(pin) && self.library.get(pin).is_none());
+        let unknown = needs.keys().find(|pin| copies.holds(pin) && self.known.get(pin).is_none());
         // One at a time: a larger library has every namespace planned again.
-        let Some(pin) = unknown.filter(|_| self.library.can_adopt()) else {
+        let Some(pin) = unknown.filter(|_| self.known.can_adopt()) else {
             return Ok(());
         };
-        let source = Source::of::<ConfigMap>().namespace(&target.namespace);
-        if let Some(json) = source.get(&self.context.client, &target.name).await? {
-            let stored: plan::ConfigMap = serde_json::from_str(&json)?;
-            if let Some(bundle) = stored.bundle(pin) {
-                self.library.add(&bundle);
-            }
+        let source = Source::new(Resource::CONFIG_MAP).namespace(&target.namespace);
+        let stored: Option<plan::ConfigMap> = source.get(&self.context.client, &target.name).await?;
+        if let Some(bundle) = stored.and_then(|stored| stored.bundle(pin)) {
+            self.known.add(&bundle);
         }
         Ok(())
     }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gatewright_k8s::{Action, ObjectRef, PatchKind, Step, Write};
-use gatewright_runtime::client::{describe, within};
-use http::{Method, Request, header};
-use serde::Deserialize;
+use gatewright_k8s::{Action, FIELD_MANAGER, ObjectRef, PartialObjectMetadata, PatchKind, Step, Write};
+use gatewright_runtime::lease::Leadership;
+use gatewright_runtime::request::{describe, within};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::Request;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::lease::Leadership;
 use crate::metrics::Metrics;
 
 /// Shared by all controllers.
@@ -49,19 +49,6 @@ pub struct StepOutcome {
     pub error: Option<Error>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Reply {
-    metadata: ReplyMetadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ReplyMetadata {
-    resource_version: Option<String>,
-    uid: Option<String>,
-}
-
 /// Sends writes while this replica leads, a bounded number at a time, or only logs them in a dry run.
 #[derive(Clone)]
 pub struct Writer {
@@ -74,28 +61,16 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn fenced(client: kube::Client, leadership: Leadership) -> Self {
+    /// Without a Lease, which is `Leadership::Open`, it makes a dry run.
+    pub fn new(client: kube::Client, leadership: Leadership, metrics: Metrics) -> Self {
         Self {
             client,
+            is_dry_run: matches!(leadership, Leadership::Open),
             leadership,
-            is_dry_run: false,
-            metrics: Arc::default(),
+            metrics: Arc::new(metrics),
             slots: Arc::new(Semaphore::new(CONCURRENT_WRITES)),
             in_flight: TaskTracker::new(),
         }
-    }
-
-    /// A writer that needs no Lease, for a caller that is known to be alone.
-    pub fn unfenced(client: kube::Client) -> Self {
-        Self::fenced(client, Leadership::Open)
-    }
-
-    pub(crate) fn dry_run(client: kube::Client) -> Self {
-        Self { is_dry_run: true, ..Self::unfenced(client) }
-    }
-
-    pub async fn apply(&self, controller: &'static str, write: &Write) -> Result<Applied, Error> {
-        self.apply_after(controller, write, None).await
     }
 
     /// Applies the step's writes in order, up to the first failure. Its decisions are left to the caller.
@@ -154,13 +129,13 @@ impl Writer {
         let reply = tokio::select! {
             biased;
             () = self.leadership.lost() => return Err(Error::NotLeading),
-            reply = within(WRITE_LIMIT, self.client.request::<Reply>(request)) => reply,
+            reply = within(WRITE_LIMIT, self.client.request::<PartialObjectMetadata>(request)) => reply,
         };
         let deleted = Applied::Done { version: None, uid: None };
         match (reply, &write.action) {
             (Ok(_), Action::Delete(_)) => Ok(deleted),
-            (Ok(Reply { metadata }), _) => {
-                Ok(Applied::Done { version: metadata.resource_version, uid: metadata.uid })
+            (Ok(PartialObjectMetadata { metadata }), _) => {
+                Ok(Applied::Done { version: Some(metadata.resource_version), uid: Some(metadata.uid) })
             }
             (Err(kube::Error::Api(status)), action) => match (status.code, action) {
                 (404, Action::Delete(_)) => Ok(deleted),
@@ -181,30 +156,23 @@ impl Writer {
     }
 }
 
-fn request(write: &Write, newer: Option<&str>) -> http::Result<Request<Vec<u8>>> {
-    const JSON: &str = "application/json";
-    const MERGE: &str = "application/merge-patch+json";
-    const STRATEGIC: &str = "application/strategic-merge-patch+json";
-    let collection = collection_path(&write.target);
-    let object = format!("{collection}/{}", write.target.name);
-    let (method, path, content_type) = match &write.action {
-        Action::Create(_) => (Method::POST, collection, JSON),
-        Action::Patch { kind: PatchKind::Object, .. } => (Method::PATCH, object, MERGE),
-        Action::Patch { kind: PatchKind::Status, .. } => (Method::PATCH, object + "/status", MERGE),
-        Action::Patch { kind: PatchKind::StatusStrategic, .. } => {
-            (Method::PATCH, object + "/status", STRATEGIC)
+fn request(write: &Write, newer: Option<&str>) -> Result<http::Request<Vec<u8>>, kube::core::request::Error> {
+    let ObjectRef { resource, namespace, name } = &write.target;
+    let (api, body) = (Request::new(resource.url_path(namespace)), write.request_body(newer));
+    let post = PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), dry_run: false };
+    let patch = PatchParams { field_manager: post.field_manager.clone(), ..PatchParams::default() };
+    match write.action {
+        Action::Create(_) => api.create(&post, body.to_string().into_bytes()),
+        Action::Patch { kind: PatchKind::Object, .. } => api.patch(name, &patch, &Patch::Merge(body)),
+        Action::Patch { kind, .. } => {
+            let body = if kind == PatchKind::Status { Patch::Merge(body) } else { Patch::Strategic(body) };
+            api.patch_subresource("status", name, &patch, &body)
         }
-        Action::Delete(_) => (Method::DELETE, object, JSON),
-    };
-    Request::builder()
-        .method(method)
-        .uri(format!("{path}?fieldManager={}", gatewright_k8s::FIELD_MANAGER))
-        .header(header::CONTENT_TYPE, content_type)
-        .body(write.request_body(newer).to_string().into_bytes())
-}
-
-fn collection_path(ObjectRef { resource, namespace, .. }: &ObjectRef) -> String {
-    let root = if resource.group_and_version().0.is_empty() { "api" } else { "apis" };
-    let scope = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-    format!("/{root}/{}{scope}/{}", resource.api_version, resource.plural)
+        Action::Delete(_) => {
+            let required = |field| body["preconditions"][field].as_str().map(str::to_owned);
+            let unchanged =
+                Preconditions { resource_version: required("resourceVersion"), uid: required("uid") };
+            api.delete(name, &DeleteParams::default().preconditions(unchanged))
+        }
+    }
 }

@@ -2,19 +2,22 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use futures::FutureExt;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
+use parking_lot::Mutex;
 use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::task::AbortHandle;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -69,16 +72,12 @@ pub struct Hold {
 
 impl Readiness {
     pub fn hold(&self, reason: &'static str) -> Hold {
-        self.reasons().push(reason);
+        self.0.lock().push(reason);
         Hold { readiness: self.clone(), reason }
     }
 
-    fn reasons(&self) -> MutexGuard<'_, Vec<&'static str>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn probe(&self) -> (StatusCode, String) {
-        match self.reasons().as_slice() {
+        match self.0.lock().as_slice() {
             [] => (StatusCode::OK, "ok\n".to_owned()),
             reasons => (StatusCode::SERVICE_UNAVAILABLE, format!("not ready: {}\n", reasons.join(", "))),
         }
@@ -87,7 +86,7 @@ impl Readiness {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        let mut reasons = self.readiness.reasons();
+        let mut reasons = self.readiness.0.lock();
         if let Some(index) = reasons.iter().position(|reason| *reason == self.reason) {
             reasons.remove(index);
         }
@@ -109,9 +108,8 @@ impl Admin {
         self.address
     }
 
-    /// Serves until the runtime ends. The cache and build metrics are added to `registry`.
+    /// Serves until the runtime ends. The build metric is added to `registry`.
     pub fn spawn(self, mut registry: Registry, readiness: Readiness) {
-        crate::cache::health::register(&mut registry);
         registry.register(
             "gatewright_build",
             "The running version",
@@ -122,8 +120,8 @@ impl Admin {
             .route("/healthz", get(async || "ok\n"))
             .route("/readyz", get(async move || readiness.probe()))
             .route("/metrics", get(async move || metrics(&registry)));
-        tokio::spawn(async move {
-            let mut open: Vec<AbortHandle> = Vec::new();
+        crate::tasks::spawn("admin listener", async move {
+            let mut open: Vec<JoinHandle<()>> = Vec::new();
             loop {
                 let stream = accept(&self.listener).await;
                 open.retain(|exchange| !exchange.is_finished());
@@ -134,7 +132,10 @@ impl Admin {
                 let exchange = hyper::server::conn::http1::Builder::new()
                     .keep_alive(false)
                     .serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
-                open.push(tokio::spawn(tokio::time::timeout(EXCHANGE_TIMEOUT, exchange)).abort_handle());
+                open.push(crate::tasks::spawn(
+                    "admin request",
+                    timeout(EXCHANGE_TIMEOUT, exchange).map(drop),
+                ));
             }
         });
     }

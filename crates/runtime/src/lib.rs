@@ -1,17 +1,14 @@
-//! What both programs need to run: client, watches, logs, probes and shutdown.
+//! What a long-running program needs: logs, probes, metrics, shutdown, a Lease and supervised tasks.
+//!
+//! It depends on none of our other crates.
 
 pub mod admin;
 mod backoff;
-pub mod cache;
-pub mod client;
+pub mod lease;
 pub mod logs;
+pub mod metrics;
+pub mod request;
 pub mod shutdown;
-mod source;
+pub mod tasks;
 
 pub use backoff::Backoff;
-pub use source::{Presence, ReadError, Source, custom_resource, resource};
-
-/// Runs a command's asynchronous part on the calling thread.
-pub fn block_on<F: Future>(future: F) -> std::io::Result<F::Output> {
-    Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(future))
-}

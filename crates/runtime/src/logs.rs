@@ -12,6 +12,7 @@ pub enum Level {
     #[default]
     Info,
     Debug,
+    Trace,
 }
 
 /// Only our own crates log. Libraries are silent at every level, because kube logs whole response
@@ -22,6 +23,7 @@ pub fn init(level: Level) {
         Level::Warn => LevelFilter::WARN,
         Level::Info => LevelFilter::INFO,
         Level::Debug => LevelFilter::DEBUG,
+        Level::Trace => LevelFilter::TRACE,
     };
     let lines = tracing_subscriber::fmt::layer()
         .json()

@@ -1,20 +1,10 @@
-//! Stopping on a signal.
+//! Stopping on a signal, or after a task has panicked.
 
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// A token that is cancelled by the first SIGTERM or SIGINT after this call.
-pub fn on_signal() -> std::io::Result<CancellationToken> {
-    let mut signals = Signals::listen()?;
-    let token = CancellationToken::new();
-    let trigger = token.clone();
-    tokio::spawn(async move {
-        signals.next().await;
-        trigger.cancel();
-    });
-    Ok(token)
-}
+use crate::tasks::{Panicked, first_panic};
 
+/// Which signal asked the program to stop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     /// SIGTERM, as the kubelet sends.
@@ -23,21 +13,24 @@ pub enum Stop {
     Interrupt,
 }
 
-/// Each request to stop, for a program that tells them apart.
-pub struct Signals {
-    terminate: tokio::signal::unix::Signal,
-    interrupt: tokio::signal::unix::Signal,
+/// Every reason to stop.
+pub struct Shutdown {
+    terminate: Signal,
+    interrupt: Signal,
 }
 
-impl Signals {
+impl Shutdown {
+    /// From now on a signal no longer kills the process.
     pub fn listen() -> std::io::Result<Self> {
         Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
     }
 
-    pub async fn next(&mut self) -> Stop {
+    /// Waits for the next signal. Once a task has panicked, it fails at once.
+    pub async fn next(&mut self) -> Result<Stop, Panicked> {
         tokio::select! {
-            _ = self.terminate.recv() => Stop::Terminate,
-            _ = self.interrupt.recv() => Stop::Interrupt,
+            _ = self.terminate.recv() => Ok(Stop::Terminate),
+            _ = self.interrupt.recv() => Ok(Stop::Interrupt),
+            panicked = first_panic() => Err(panicked),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! From YAML to settings, with errors that name the setting.
 
-use std::io::Read;
 use std::path::Path;
 
+use gatewright_api::setting::{InvalidSetting, require};
 use gatewright_k8s::{near_miss, printable, quoted};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -20,23 +20,12 @@ pub enum Fault {
     Syntax(String),
     #[error("expected sections such as `server:` at the top level")]
     NoSections,
-    #[error("{setting}: {problem}")]
-    Setting { setting: String, problem: String },
-}
-
-pub(crate) fn require(holds: bool, setting: &str, problem: &str) -> Result<(), Fault> {
-    if holds {
-        Ok(())
-    } else {
-        Err(Fault::Setting { setting: setting.to_owned(), problem: problem.to_owned() })
-    }
+    #[error(transparent)]
+    Setting(#[from] InvalidSetting),
 }
 
 pub(crate) fn read(file: &Path) -> Result<Vec<u8>, Fault> {
-    let mut yaml = Vec::new();
-    std::fs::File::open(file)
-        .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut yaml))
-        .map_err(Fault::Read)?;
+    let yaml = gatewright_files::read_file(file, MOST_BYTES).map_err(Fault::Read)?;
     if yaml.len() > MOST_BYTES { Err(Fault::TooLarge) } else { Ok(yaml) }
 }
 
@@ -62,7 +51,7 @@ pub(crate) fn decode<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Fault> {
             None if remove_if_blank(&mut tree, error.path()).is_some() => continue,
             None => printable(&in_plain_words(&message)),
         };
-        return Err(Fault::Setting { setting: printable(&error.path().to_string()), problem });
+        return Err(InvalidSetting::new(&printable(&error.path().to_string()), problem).into());
     }
 }
 

@@ -7,6 +7,7 @@ pub mod webhook;
 
 use std::path::{Path, PathBuf};
 
+use gatewright_api::setting::InvalidSetting;
 use serde::Deserialize;
 
 pub use self::file::Fault;
@@ -20,34 +21,56 @@ pub struct Settings {
     pub admission: AdmissionSettings,
     pub tracing: TracingSettings,
     pub trust: gatewright_trust::TrustSettings,
-    pub operator: gatewright_migration::OperatorSettings,
+    pub operator: gatewright_api::OperatorSettings,
     pub migration: gatewright_migration::MigrationSettings,
     pub inventory: gatewright_gpu::InventorySettings,
     pub placement: gatewright_gpu::PlacementSettings,
 }
 
+/// A [`Fault`], with the file that was given.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {fault}", file.display())]
+#[error("{}{fault}", file.as_ref().map(|file| format!("{}: ", file.display())).unwrap_or_default())]
 pub struct Error {
-    pub file: PathBuf,
-    pub fault: Fault,
+    file: Option<PathBuf>,
+    fault: Fault,
 }
 
 impl Settings {
-    /// The defaults, with whatever `file` sets.
-    pub fn load(file: Option<&Path>) -> Result<Self, Error> {
-        let Some(file) = file else { return Ok(Self::default()) };
-        file::read(file)
-            .and_then(|yaml| Self::parse(&yaml))
-            .map_err(|fault| Error { file: file.to_owned(), fault })
+    /// The defaults, then whatever `file` sets, then what `apply_flags` changes, all checked.
+    pub fn load(file: Option<&Path>, apply_flags: impl FnOnce(&mut Self)) -> Result<Self, Error> {
+        let yaml = file.map_or(Ok(Vec::new()), file::read);
+        let settings = yaml.and_then(|yaml| Self::parse(&yaml, apply_flags));
+        settings.map_err(|fault| Error { file: file.map(Path::to_owned), fault })
     }
 
-    pub fn parse(yaml: &[u8]) -> Result<Self, Fault> {
-        let settings: Self = file::decode(yaml)?;
-        settings.server.check()?;
-        settings.certificates.check()?;
-        settings.tracing.check()?;
+    /// Like [`Settings::load`], from the file's content.
+    pub fn parse(yaml: &[u8], apply_flags: impl FnOnce(&mut Self)) -> Result<Self, Fault> {
+        let mut settings: Self = file::decode(yaml)?;
+        apply_flags(&mut settings);
+        settings.check()?;
         Ok(settings)
+    }
+
+    /// Every section is named, so that a new one cannot go unchecked. Two have only what their types check.
+    fn check(&self) -> Result<(), InvalidSetting> {
+        let Self {
+            server,
+            certificates,
+            admission: _,
+            tracing,
+            trust,
+            operator,
+            migration: _,
+            inventory,
+            placement,
+        } = self;
+        server.check()?;
+        certificates.check()?;
+        tracing.check()?;
+        trust.check()?;
+        operator.check()?;
+        inventory.check()?;
+        placement.check()
     }
 }
 
@@ -58,7 +81,7 @@ mod tests {
     use super::*;
 
     fn fault(yaml: &str) -> String {
-        Settings::parse(yaml.as_bytes()).unwrap_err().to_string()
+        Settings::parse(yaml.as_bytes(), |_| ()).unwrap_err().to_string()
     }
 
     #[test]
@@ -71,9 +94,9 @@ mod tests {
             "server:\ncertificates:\n  secret:\n",
             "server:\n  idleTimeout:\n",
         ] {
-            let server = Settings::parse(yaml.as_bytes()).unwrap().server;
+            let server = Settings::parse(yaml.as_bytes(), |_| ()).unwrap().server;
             assert!(server.listen.ip().is_loopback() && server.admin_listen.ip().is_loopback());
-            assert_eq!((server.idle_timeout, server.max_body_bytes), (Duration::from_mins(2), 32 << 20));
+            assert_eq!((*server.idle_timeout, server.max_body_bytes), (Duration::from_mins(2), 32 << 20));
         }
     }
 
@@ -82,7 +105,7 @@ mod tests {
         let yaml = "\u{feff}server:\r\n  bodyTimeout: 1m30s\r\n";
         let utf16: Vec<u8> = yaml.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [yaml.as_bytes(), &utf16] {
-            assert_eq!(Settings::parse(bytes).unwrap().server.body_timeout, Duration::from_secs(90));
+            assert_eq!(*Settings::parse(bytes, |_| ()).unwrap().server.body_timeout, Duration::from_secs(90));
         }
     }
 
@@ -123,6 +146,23 @@ mod tests {
             ("certificates: {caLifetime: 1h}", "certificates.caLifetime: "),
             ("tracing: {endpoint: 'collector:4317'}", "tracing.endpoint: "),
             ("tracing: {sampleRatio: 2}", "tracing.sampleRatio: "),
+            (
+                "migration: {legacyCleanupDelay: -1h}",
+                "migration.legacyCleanupDelay: a duration cannot be negative",
+            ),
+            ("migration: {legacyCleanupDelay: 24}", "migration.legacyCleanupDelay: a duration is"),
+            ("trust: {mountPath: etc}", r#"trust.mountPath: "etc" is not an absolute path"#),
+            ("trust: {bundle: text}", "trust.bundle: line 1 is text outside a certificate"),
+            ("trust: {bundleFile: a, fingerprint: b}", r#"trust.fingerprint: "b" is not"#),
+            ("operator: {namespaces: [Skyhook]}", r#"operator.namespaces: "Skyhook" is not"#),
+            ("operator: {ignoredNamespaces: ['team-*']}", r#"operator.ignoredNamespaces: "team-*" is not"#),
+            ("operator: {versions: {latest: '0.17'}}", r#"operator.versions: "0.17" is not a version"#),
+            ("inventory: {resyncPeriod: 5ms}", "inventory.resyncPeriod: use at least 1s"),
+            (
+                "inventory: {deviceApproval: {mode: Selector}}",
+                "inventory.deviceApproval: the mode Selector needs",
+            ),
+            ("placement: {topologyKey: a b}", r#"placement.topologyKey: "a b" is not a label key"#),
         ] {
             assert!(fault(yaml).starts_with(expected), "{yaml}: {}", fault(yaml));
         }

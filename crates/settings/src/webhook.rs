@@ -5,28 +5,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use gatewright_api::GoDuration;
+use gatewright_api::setting::{InvalidSetting, require};
 use gatewright_k8s::names;
-use serde::{Deserialize, Deserializer};
-
-use crate::file::{Fault, require};
+use serde::Deserialize;
 
 /// The API server closes an idle connection after 90 s. Closing first would race with its next call.
 const LEAST_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 const MOST_BYTES: usize = 1 << 30;
-
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    // A bare number is read as text, so that the error says that it lacks a unit.
-    let value = serde_json::Value::deserialize(deserializer)?;
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let nanos = GoDuration::parse(&text).map_err(serde::de::Error::custom)?.nanos();
-    u64::try_from(nanos)
-        .map(Duration::from_nanos)
-        .map_err(|_| serde::de::Error::custom("must not be negative"))
-}
-
-fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    duration(deserializer).map(Some)
-}
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -37,23 +22,16 @@ pub struct ServerSettings {
     /// Shared by all bodies that are being read or reviewed.
     pub max_buffered_bytes: usize,
     pub max_connections: usize,
-    #[serde(deserialize_with = "duration")]
-    pub handshake_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub header_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub body_timeout: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub idle_timeout: Duration,
+    pub handshake_timeout: GoDuration,
+    pub header_timeout: GoDuration,
+    pub body_timeout: GoDuration,
+    pub idle_timeout: GoDuration,
     /// After this, a connection's next answer closes it.
-    #[serde(deserialize_with = "duration")]
-    pub max_connection_age: Duration,
+    pub max_connection_age: GoDuration,
     /// How long connections are still accepted after SIGTERM.
-    #[serde(deserialize_with = "some_duration")]
-    pub drain_delay: Option<Duration>,
+    pub drain_delay: Option<GoDuration>,
     /// How long open connections are then waited for.
-    #[serde(deserialize_with = "some_duration")]
-    pub drain_timeout: Option<Duration>,
+    pub drain_timeout: Option<GoDuration>,
 }
 
 impl Default for ServerSettings {
@@ -64,11 +42,11 @@ impl Default for ServerSettings {
             max_body_bytes: 32 << 20,
             max_buffered_bytes: 64 << 20,
             max_connections: 1024,
-            handshake_timeout: Duration::from_secs(5),
-            header_timeout: Duration::from_secs(5),
-            body_timeout: Duration::from_secs(10),
-            idle_timeout: LEAST_IDLE_TIMEOUT,
-            max_connection_age: Duration::from_mins(5),
+            handshake_timeout: Duration::from_secs(5).into(),
+            header_timeout: Duration::from_secs(5).into(),
+            body_timeout: Duration::from_secs(10).into(),
+            idle_timeout: LEAST_IDLE_TIMEOUT.into(),
+            max_connection_age: Duration::from_mins(5).into(),
             drain_delay: None,
             drain_timeout: None,
         }
@@ -76,7 +54,7 @@ impl Default for ServerSettings {
 }
 
 impl ServerSettings {
-    pub(crate) fn check(&self) -> Result<(), Fault> {
+    pub(crate) fn check(&self) -> Result<(), InvalidSetting> {
         require(
             (1..=1 << 20).contains(&self.max_connections),
             "server.maxConnections",
@@ -100,7 +78,7 @@ impl ServerSettings {
             require(!timeout.is_zero(), setting, "must be above zero")?;
         }
         require(
-            self.idle_timeout >= LEAST_IDLE_TIMEOUT,
+            *self.idle_timeout >= LEAST_IDLE_TIMEOUT,
             "server.idleTimeout",
             "must be at least 120s, so that the API server closes an idle connection first",
         )
@@ -122,13 +100,10 @@ pub struct CertificateSettings {
     pub mutating_webhooks: Vec<String>,
     pub client_ca_file: Option<PathBuf>,
     pub client_names: Vec<String>,
-    #[serde(deserialize_with = "duration")]
-    pub ca_lifetime: Duration,
-    #[serde(deserialize_with = "duration")]
-    pub leaf_lifetime: Duration,
+    pub ca_lifetime: GoDuration,
+    pub leaf_lifetime: GoDuration,
     /// How long every API server and replica is given to see one step of a CA rotation.
-    #[serde(deserialize_with = "duration")]
-    pub propagation_delay: Duration,
+    pub propagation_delay: GoDuration,
 }
 
 impl Default for CertificateSettings {
@@ -144,9 +119,9 @@ impl Default for CertificateSettings {
             mutating_webhooks: Vec::new(),
             client_ca_file: None,
             client_names: Vec::new(),
-            ca_lifetime: Duration::from_hours(3650 * 24),
-            leaf_lifetime: Duration::from_hours(90 * 24),
-            propagation_delay: Duration::from_mins(1),
+            ca_lifetime: Duration::from_hours(3650 * 24).into(),
+            leaf_lifetime: Duration::from_hours(90 * 24).into(),
+            propagation_delay: Duration::from_mins(1).into(),
         }
     }
 }
@@ -161,7 +136,7 @@ impl CertificateSettings {
         !self.validating_webhooks.is_empty() || !self.mutating_webhooks.is_empty()
     }
 
-    pub(crate) fn check(&self) -> Result<(), Fault> {
+    pub(crate) fn check(&self) -> Result<(), InvalidSetting> {
         let (has_cert, has_key) = (self.cert_file.is_some(), self.key_file.is_some());
         require(has_key || !has_cert, "certificates.keyFile", "is needed with certFile")?;
         require(has_cert || !has_key, "certificates.certFile", "is needed with keyFile")?;
@@ -203,18 +178,18 @@ impl CertificateSettings {
             "is needed with clientNames",
         )?;
         require(
-            self.propagation_delay >= Duration::from_secs(1),
+            *self.propagation_delay >= Duration::from_secs(1),
             "certificates.propagationDelay",
             "must be at least 1s",
         )?;
         // Renewal begins with a third of the lifetime left, and must end within it.
         require(
-            self.leaf_lifetime >= self.propagation_delay * 9,
+            *self.leaf_lifetime >= *self.propagation_delay * 9,
             "certificates.leafLifetime",
             "must be at least 9 times propagationDelay",
         )?;
         require(
-            self.ca_lifetime >= self.leaf_lifetime,
+            *self.ca_lifetime >= *self.leaf_lifetime,
             "certificates.caLifetime",
             "must be at least leafLifetime",
         )
@@ -254,7 +229,7 @@ impl Default for TracingSettings {
 }
 
 impl TracingSettings {
-    pub(crate) fn check(&self) -> Result<(), Fault> {
+    pub(crate) fn check(&self) -> Result<(), InvalidSetting> {
         require(
             self.endpoint
                 .as_ref()

@@ -3,8 +3,7 @@
 //! The reader is stricter than general PEM libraries, which skip what they do not understand. The whole
 //! file reaches the worker, so every byte of it must be covered by the fingerprint or be harmless.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -85,9 +84,7 @@ impl Bundle {
     }
 
     pub fn read(path: &Path) -> Result<Self, ReadError> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        let bytes = gatewright_files::read_file(path, MAX_BYTES)
             .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
         Self::parse(&bytes).map_err(|cause| ReadError::Invalid { path: path.to_owned(), cause })
     }

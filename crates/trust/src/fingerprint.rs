@@ -1,21 +1,22 @@
 //! The identity of a set of certificates, in the `nvcf-trust-bundle-v1` scheme.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
 
-use aws_lc_rs::digest::{SHA256, digest};
+use derive_more::Display;
+use gatewright_k8s::sha256_hex;
 
 const SCHEME: &str = "nvcf-trust-bundle-v1";
 const HEX_DIGITS: usize = 64;
 
 /// Prints as `sha256:` and 64 lower-case hex digits.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
+#[display("sha256:{_0}")]
 pub struct Fingerprint(String);
 
 impl Fingerprint {
     /// Neither order nor repeats matter.
     pub(crate) fn of_certificates(ders: &[Vec<u8>]) -> Self {
-        let hashes: BTreeSet<String> = ders.iter().map(|der| sha256_hex(der)).collect();
+        let hashes: BTreeSet<String> = ders.iter().map(sha256_hex).collect();
         let listing = hashes.iter().fold(format!("{SCHEME}\n"), |listing, hash| listing + hash + "\n");
         Self(sha256_hex(listing.as_bytes()))
     }
@@ -48,19 +49,4 @@ impl Fingerprint {
             hex.len() == HEX_DIGITS && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
         well_formed.then(|| Self(hex.to_owned()))
     }
-}
-
-impl fmt::Display for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sha256:{}", self.0)
-    }
-}
-
-fn sha256_hex(bytes: &[u8]) -> String {
-    let mut hex = String::with_capacity(HEX_DIGITS);
-    for byte in digest(&SHA256, bytes).as_ref() {
-        // Writing to a `String` cannot fail.
-        let _ = write!(hex, "{byte:02x}");
-    }
-    hex
 }

@@ -14,7 +14,7 @@ use crate::names::{
     BUNDLE_FILE, BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, INJECTED, LABEL, MERGED_FILE,
     MERGED_VOLUME,
 };
-use crate::pod::{ConfigMapSource, Container, Metadata, Pod, Spec, last_value, undecodable};
+use crate::pod::{ConfigMapSource, Container, Pod, PodMetadata, Spec, last_value, undecodable};
 use crate::{Fingerprint, InjectedBy, Pin, TrustSettings};
 
 /// With any error among the findings, the patch is empty.
@@ -193,7 +193,7 @@ impl Injector {
     }
 
     fn ensure_marks(&self, pod: &Pod, patch: &mut PatchText) {
-        let blank = Metadata::default();
+        let blank = PodMetadata::default();
         if pod.metadata.is_none() {
             patch.add("/metadata", &json!({}));
         }

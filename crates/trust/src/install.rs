@@ -1,8 +1,7 @@
 //! What the injected init container does.
 
-use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use gatewright_k8s::quoted;
@@ -61,7 +60,10 @@ impl Installation {
             merged.push(b'\n');
         }
         append_lines(&mut merged, bundle.pem().as_bytes());
-        replace_file(output, &merged).map_err(|cause| InstallError::Write { path: output.to_owned(), cause })
+        // The worker may run as another user, so all may read it.
+        fs::create_dir_all(output.parent().unwrap_or(output))
+            .and_then(|()| gatewright_files::write_atomically(output, &merged, 0o644))
+            .map_err(|cause| InstallError::Write { path: output.to_owned(), cause })
     }
 
     fn system_roots(&self) -> Result<Option<Vec<u8>>, InstallError> {
@@ -83,15 +85,4 @@ fn append_lines(merged: &mut Vec<u8>, text: &[u8]) {
     if text.last().is_some_and(|last| *last != b'\n') {
         merged.push(b'\n');
     }
-}
-
-fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    // The worker may run as another user.
-    file.as_file().set_permissions(Permissions::from_mode(0o644))?;
-    file.persist(path)?;
-    Ok(())
 }

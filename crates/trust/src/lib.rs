@@ -20,4 +20,6 @@ pub use inject::{Injector, Mutation};
 pub use install::{InstallError, Installation};
 pub use names::{LIVE_PODS, WORKER};
 pub use pin::{InjectedBy, Pin, Worker, audit};
-pub use settings::{ImageSource, InstallerSettings, PullPolicy, SettingsError, TrustSettings};
+pub use pod::last_value;
+use settings::ImageSource;
+pub use settings::{InstallerSettings, TrustSettings};

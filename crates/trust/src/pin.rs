@@ -6,7 +6,7 @@ use gatewright_policy::{Finding, codes};
 
 use crate::Fingerprint;
 use crate::names::{BUNDLE_DIR, BUNDLE_VOLUME, CERT_PATH_VARIABLE, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND};
-use crate::pod::{Container, Metadata, Pod, Spec, undecodable};
+use crate::pod::{Container, Pod, PodMetadata, Spec, undecodable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InjectedBy {
@@ -68,7 +68,7 @@ impl Worker {
         if pod.has_finished() || (spec.worker().is_none() && spec.sidecar_worker().is_none()) {
             return Ok(None);
         }
-        let unnamed = Metadata::default();
+        let unnamed = PodMetadata::default();
         let metadata = pod.metadata.as_ref().unwrap_or(&unnamed);
         Ok(Some(Self {
             namespace: metadata.namespace.to_string(),

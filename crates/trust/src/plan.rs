@@ -8,7 +8,7 @@ mod demand;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gatewright_k8s::{Event, ObjectRef, Plan, Precondition, Step, Write, listed};
+use gatewright_k8s::{Event, Metadata, ObjectRef, Plan, Precondition, Step, Write, listed};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -24,17 +24,17 @@ const ADOPTION_BYTES: usize = 4 << 20;
 
 /// The bundles that can be written: the configured one, and earlier ones.
 #[derive(Clone, Debug, Default)]
-pub struct Library {
+pub struct KnownBundles {
     current: Option<Fingerprint>,
     bundles: BTreeMap<Fingerprint, Bundle>,
 }
 
-impl Library {
+impl KnownBundles {
     pub fn new(current: Option<Bundle>) -> Self {
-        let mut library =
+        let mut known =
             Self { current: current.as_ref().map(|bundle| bundle.fingerprint().clone()), ..Self::default() };
-        current.inspect(|bundle| library.add(bundle));
-        library
+        current.inspect(|bundle| known.add(bundle));
+        known
     }
 
     pub fn add(&mut self, bundle: &Bundle) {
@@ -68,16 +68,6 @@ pub struct ConfigMap {
     pub data: BTreeMap<String, String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Metadata {
-    pub name: String,
-    pub namespace: String,
-    pub uid: String,
-    pub resource_version: String,
-    pub labels: BTreeMap<String, String>,
-}
-
 impl ConfigMap {
     /// The bundle under this fingerprint's key, unless it is absent or was edited.
     pub fn bundle(&self, fingerprint: &Fingerprint) -> Option<Bundle> {
@@ -109,9 +99,9 @@ impl Copies {
     pub fn unused<'a>(
         &'a self,
         needs: &'a BTreeMap<Fingerprint, Need>,
-        library: &'a Library,
+        known: &'a KnownBundles,
     ) -> impl Iterator<Item = &'a Fingerprint> {
-        let spare = self.intact.iter().filter(|fingerprint| library.current() != Some(fingerprint));
+        let spare = self.intact.iter().filter(|fingerprint| known.current() != Some(fingerprint));
         spare.chain(&self.damaged).filter(|fingerprint| !needs.contains_key(fingerprint))
     }
 }
@@ -122,7 +112,7 @@ pub fn plan_namespace(
     target: &ObjectRef,
     needs: &BTreeMap<Fingerprint, Need>,
     copies: Option<&Copies>,
-    library: &Library,
+    known: &KnownBundles,
 ) -> Plan {
     let uid = copies.map_or("", |copies| &copies.uid);
     let mut plan = Plan::default();
@@ -132,7 +122,7 @@ pub fn plan_namespace(
         if copies.is_some_and(|copies| copies.holds(pin)) {
             continue;
         }
-        let Some(bundle) = library.get(pin) else {
+        let Some(bundle) = known.get(pin) else {
             lost.push(pin.to_string());
             continue;
         };
@@ -140,7 +130,7 @@ pub fn plan_namespace(
         let was_edited = copies.is_some_and(|copies| copies.damaged.contains(pin));
         if was_edited { &mut repaired } else { &mut placed }.push(pin.to_string());
     }
-    for unused in copies.into_iter().flat_map(|copies| copies.unused(needs, library)) {
+    for unused in copies.into_iter().flat_map(|copies| copies.unused(needs, known)) {
         data.insert(unused.key(), Value::Null);
         retired.push(unused.to_string());
     }

@@ -25,13 +25,13 @@ pub type Resources<'a> = Picked<&'static str, Picked<&'static str, &'a RawValue>
 
 #[derive(Default)]
 pub struct Pod<'a> {
-    pub metadata: Option<Metadata<'a>>,
+    pub metadata: Option<PodMetadata<'a>>,
     pub spec: Spec<'a>,
     pub phase: Text<'a>,
 }
 
 #[derive(Default)]
-pub struct Metadata<'a> {
+pub struct PodMetadata<'a> {
     pub name: Text<'a>,
     pub namespace: Text<'a>,
     pub is_terminating: bool,

@@ -1,14 +1,15 @@
 //! Requests that no API server should send, and objects built to be expensive.
 
-use gatewright::review::{Hook, ReviewOptions};
+use gatewright::webhook::review::Purpose::Validate;
 use gatewright_api::{Kind, crd};
 use gatewright_policy::{Facts, Object, judge};
 use serde_json::{Value, json};
 
 use super::{Response, UID, create, envelope, hook_for, in_package, merged, object, send, send_with};
+use crate::admission::hook;
 
 fn send_bytes(body: &[u8]) -> Response {
-    send_with(ReviewOptions::default(), Hook::ValidateNodeWright, body)
+    send_with(&json!({}), hook(Validate(Kind::NodeWright)), body)
 }
 
 #[track_caller]
@@ -39,7 +40,7 @@ fn a_broken_review_is_denied_with_its_uid() {
     for (operation, new) in
         [("CREATE", &Value::Null), ("UPDATE", &sound), ("PATCH", &sound), ("CREATE", &json!([]))]
     {
-        let response = send(Hook::ValidateNodeWright, &envelope(operation, new, &Value::Null));
+        let response = send(hook(Validate(Kind::NodeWright)), &envelope(operation, new, &Value::Null));
         assert_undecodable(&response, "request-malformed");
     }
     for body in ["", "null", "[]", "{}", "\u{feff}{}"] {
@@ -147,7 +148,8 @@ fn a_huge_key_is_not_copied_into_every_finding() {
 fn the_resource_decides_what_a_request_is_about() {
     let faulty =
         envelope("CREATE", &object(Kind::NodeWright, &in_package(&json!({"version": "x"}))), &Value::Null);
-    let sent_as = |request: Value| send(Hook::ValidatePolicy, &merged(&faulty, &json!({"request": request})));
+    let sent_as =
+        |request: Value| send(hook(Validate(Kind::Policy)), &merged(&faulty, &json!({"request": request})));
     let resource = json!({"group": "nodewright.nvidia.com", "resource": "nodewrights"});
     sent_as(json!({"resource": resource})).assert(&["version-semver spec.packages.tune.version"], &[]);
     sent_as(json!({"resource": resource, "subResource": "status"})).assert(&[], &[]);

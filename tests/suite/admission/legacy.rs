@@ -1,10 +1,11 @@
 //! Legacy objects are read-only.
 
-use gatewright::review::Hook;
+use gatewright::webhook::review::Purpose::{Mutate, Validate};
 use gatewright_api::{Kind, keys};
 use serde_json::{Value, json};
 
 use super::{annotated, create, envelope, in_package, merged, object, send, update};
+use crate::admission::hook;
 
 const DEPRECATED: &[&str] = &["legacy-deprecated"];
 
@@ -68,11 +69,12 @@ fn a_create_is_validated_and_warned_of() {
 #[test]
 fn filling_in_a_policys_defaults_is_no_edit() {
     let stored = object(Kind::LegacyPolicy, &json!({}));
-    let filled = send(Hook::MutateLegacyPolicy, &envelope("UPDATE", &stored, &stored)).applied_to(&stored);
+    let filled =
+        send(hook(Mutate(Kind::LegacyPolicy)), &envelope("UPDATE", &stored, &stored)).applied_to(&stored);
     assert_ne!(filled, stored);
     update(&stored, &filled).assert(&[], DEPRECATED);
     update(&stored, &json!({"spec": {"default": {"strategy": {"fixed": {"initialBatch": 2}}}}}))
         .assert(&["legacy-read-only spec.default.strategy.fixed.initialBatch"], DEPRECATED);
-    send(Hook::ValidateLegacyPolicy, &envelope("DELETE", &Value::Null, &stored))
+    send(hook(Validate(Kind::LegacyPolicy)), &envelope("DELETE", &Value::Null, &stored))
         .assert(&[], &["not-checked metadata.name"]);
 }

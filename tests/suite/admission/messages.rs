@@ -1,10 +1,11 @@
 //! What users read, and what `warn` mode changes.
 
-use gatewright::review::{Hook, ReviewOptions};
+use gatewright::webhook::review::Purpose::Validate;
 use gatewright_api::{Kind, keys};
 use serde_json::{Value, json};
 
 use super::{annotated, create, envelope, in_package, merged, object, send_with};
+use crate::admission::hook;
 
 #[test]
 fn all_faults_come_at_once_with_near_misses_and_the_cycles_path() {
@@ -55,18 +56,18 @@ fn values_that_may_be_secret_are_never_quoted() {
 fn warn_mode_relaxes_spec_and_read_only_rules_and_no_others() {
     let leniently = |hook, old: &Value, changes: &Value| {
         let review = envelope("UPDATE", &merged(old, changes), old).to_string();
-        send_with(ReviewOptions { warn_only: true, ..ReviewOptions::default() }, hook, review.as_bytes())
+        send_with(&json!({"admission": {"mode": "warn"}}), hook, review.as_bytes())
     };
     let parking = merged(&annotated(keys::PARKED, ""), &annotated(keys::PAUSE, "true"));
     let (stored, bad_version) = (object(Kind::NodeWright, &parking), in_package(&json!({"version": "x"})));
-    let relaxed = leniently(Hook::ValidateNodeWright, &stored, &bad_version);
+    let relaxed = leniently(hook(Validate(Kind::NodeWright)), &stored, &bad_version);
     relaxed.assert(&[], &["version-semver spec.packages.tune.version"]);
     assert_eq!(relaxed.0["auditAnnotations"], json!({"would-deny": "version-semver"}));
-    leniently(Hook::ValidateSkyhook, &object(Kind::Skyhook, &json!({})), &bad_version)
+    leniently(hook(Validate(Kind::Skyhook)), &object(Kind::Skyhook, &json!({})), &bad_version)
         .assert(&[], &["legacy-deprecated", "legacy-read-only spec.packages.tune.version"]);
 
-    leniently(Hook::ValidateNodeWright, &stored, &in_package(&json!({"stageTimeout": "1d"})))
+    leniently(hook(Validate(Kind::NodeWright)), &stored, &in_package(&json!({"stageTimeout": "1d"})))
         .assert(&["duration-invalid spec.packages.tune.stageTimeout"], &[]);
-    leniently(Hook::ValidateNodeWright, &stored, &annotated(keys::PAUSE, "false"))
+    leniently(hook(Validate(Kind::NodeWright)), &stored, &annotated(keys::PAUSE, "false"))
         .assert(&["migration-early-unpause metadata.annotations[\"nodewright.nvidia.com/pause\"]"], &[]);
 }

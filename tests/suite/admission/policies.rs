@@ -1,10 +1,11 @@
 //! The rules and defaults of a DeploymentPolicy.
 
-use gatewright::review::Hook;
+use gatewright::webhook::review::Purpose::Mutate;
 use gatewright_api::Kind;
 use serde_json::{Value, json};
 
 use super::{create, envelope, object, send, update};
+use crate::admission::hook;
 
 #[test]
 fn every_fault_of_a_policy_is_reported() {
@@ -44,7 +45,8 @@ fn defaults_fill_only_what_is_missing() {
     let spec = json!({"default": {"strategy": {"fixed": null, "linear": {"delta": 3, "novel": true}}},
         "compartments": [{"name": "plain"}, {"name": "fast", "strategy": {"exponential": {"safetyLimit": 9}}}]});
     let policy = object(Kind::Policy, &json!({"spec": spec}));
-    let patched = send(Hook::MutatePolicy, &envelope("CREATE", &policy, &Value::Null)).applied_to(&policy);
+    let patched =
+        send(hook(Mutate(Kind::Policy)), &envelope("CREATE", &policy, &Value::Null)).applied_to(&policy);
     let linear =
         json!({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 50, "delta": 3, "novel": true});
     let exponential = json!({"initialBatch": 1, "batchThreshold": 100, "safetyLimit": 9, "growthFactor": 2});

@@ -1,6 +1,7 @@
 //! What must hold for any input.
 
-use gatewright::review::{Hook, ReviewOptions};
+use gatewright::webhook::review::Hook;
+use gatewright::webhook::review::Purpose::HintPlacement;
 use gatewright_api::{Kind, crd};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -102,21 +103,25 @@ proptest! {
     #[test]
     fn layout_does_not_change_the_answer((new, old) in any_pair()) {
         let (hook, review) = (hook_for(&new, true), envelope("UPDATE", &new, &old));
-        let spread = send_with(ReviewOptions::default(), hook, format!("{review:#}").as_bytes());
+        let spread = send_with(&json!({}), hook, format!("{review:#}").as_bytes());
         prop_assert_eq!(send(hook, &review).0, spread.0);
     }
 
     #[test]
-    fn a_damaged_review_gets_an_answer_and_malformed_json_a_denial(
+    fn a_damaged_review_gets_an_answer_and_malformed_json_a_denial_unless_the_hook_fails_open(
         (new, old) in any_pair(),
         damage in prop::collection::vec((any::<Index>(), select(&b"{}[]\",:\\ 0n\xff\0"[..])), 1..3),
-        hook in select(&Hook::ALL[..9]),
+        hook in select(&Hook::ALL[..]),
     ) {
         let mut body = envelope("UPDATE", &new, &old).to_string().into_bytes();
         for (place, byte) in damage {
             *place.get_mut(&mut body) = byte;
         }
-        let is_denied = !send_with(ReviewOptions::default(), hook, &body).denials().is_empty();
-        prop_assert!(is_denied || serde_json::from_slice::<Value>(&body).is_ok());
+        let is_denied = !send_with(&json!({}), hook, &body).denials().is_empty();
+        if hook.purpose == HintPlacement {
+            prop_assert!(!is_denied);
+        } else {
+            prop_assert!(is_denied || serde_json::from_slice::<Value>(&body).is_ok());
+        }
     }
 }

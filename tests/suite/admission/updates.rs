@@ -1,10 +1,11 @@
 //! Updates: stored faults never strand an object, and packages leave nodes in order.
 
-use gatewright::review::Hook;
+use gatewright::webhook::review::Purpose::{Mutate, Validate};
 use gatewright_api::{Kind, keys};
 use serde_json::{Value, json};
 
 use super::{annotated, envelope, in_package, merged, object, send, update};
+use crate::admission::hook;
 
 fn depending(edges: &[(&str, &str)]) -> Value {
     edges.iter().fold(json!({}), |changes, (from, to)| {
@@ -25,11 +26,11 @@ fn a_stored_fault_becomes_a_warning() {
         let stored = object(Kind::NodeWright, &fault);
         for changes in [annotated(keys::PAUSE, "true"), in_package(&json!({"version": "2.0.0"}))] {
             update(&stored, &changes).assert(&[], &[finding]);
-            send(Hook::MutateNodeWright, &envelope("UPDATE", &merged(&stored, &changes), &stored))
+            send(hook(Mutate(Kind::NodeWright)), &envelope("UPDATE", &merged(&stored, &changes), &stored))
                 .assert(&[], &[]);
         }
         let repaired = object(Kind::NodeWright, &json!({}));
-        send(Hook::ValidateNodeWright, &envelope("UPDATE", &repaired, &stored)).assert(&[], &[]);
+        send(hook(Validate(Kind::NodeWright)), &envelope("UPDATE", &repaired, &stored)).assert(&[], &[]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use gatewright::certs::verify;
+use gatewright::webhook::certs::verify;
 use gatewright_api::Group;
 use gatewright_testkit::chart::{NAMESPACE, WEBHOOK};
 use gatewright_testkit::{Cluster, Installation, Process, Program, eventually, eventually_within};

@@ -1,6 +1,6 @@
 //! `gatewright doctor` names each fault, and what to do about it.
 
-mod patient;
+mod examined;
 
 use std::collections::BTreeSet;
 
@@ -11,7 +11,7 @@ use gatewright_testkit::chart::{self, NAMESPACE, RECONCILER, WEBHOOK};
 use gatewright_testkit::{Process, Resource, eventually, fixture, gatewright, read_yaml};
 use serde_json::{Value, json};
 
-use self::patient::{Examined, cluster, endpoints, expect};
+use self::examined::{Examined, cluster, endpoints, expect};
 use super::{MUTATING, VALIDATING, admission, all_features, items, roots, words};
 
 const REAPPLY: &str = "helm upgrade";
@@ -31,7 +31,7 @@ fn crds() -> Resource {
 
 #[test]
 fn a_healthy_installation_passes_every_check_and_is_left_unchanged() {
-    let _patient = Examined::admit();
+    let _installation = Examined::take();
     let writes = || {
         cluster().writes_by(cluster()).iter().filter(|write| write.resource != "subjectaccessreviews").count()
     };
@@ -46,16 +46,16 @@ fn a_healthy_installation_passes_every_check_and_is_left_unchanged() {
 
 #[test]
 fn alerts_and_dashboard_use_only_metrics_that_are_exported() {
-    let mut patient = Examined::admit();
+    let mut installation = Examined::take();
     // A family has no series until there is something to count.
     for object in read_yaml(fixture("inventory/h100-8x.yaml")) {
-        patient.put(&object);
+        installation.put(&object);
     }
-    patient.put(&json!({
+    installation.put(&json!({
         "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "worker", "namespace": "default"},
         "spec": {"containers": [{"name": "llm-worker", "image": "example.com/worker"}]},
     }));
-    let programs = [&patient.programs.webhook, &patient.programs.reconciler];
+    let programs = [&installation.programs.webhook, &installation.programs.reconciler];
     let exported = || programs.into_iter().flatten().map(Process::metrics).collect::<String>();
     for file in ["files/alerts.yaml", "files/dashboard.json"] {
         let text = std::fs::read_to_string(chart::path().join(file)).unwrap();
@@ -79,7 +79,7 @@ fn no_cluster_is_an_error() {
 
 #[test]
 fn a_check_that_the_user_may_not_run_is_not_passed() {
-    let _patient = Examined::admit();
+    let _installation = Examined::take();
     // The reconciler may read Deployments and ConfigMaps, but no Secret.
     let finished = cluster().service_account(NAMESPACE, RECONCILER).gatewright(&["doctor"]).run();
     assert_eq!(finished.code, Some(2), "{finished:?}");
@@ -89,8 +89,8 @@ fn a_check_that_the_user_may_not_run_is_not_passed() {
 
 #[test]
 fn configurations_without_a_deployment() {
-    let mut patient = Examined::admit();
-    patient.delete(&ours("apps/v1", "Deployment"), WEBHOOK);
+    let mut installation = Examined::take();
+    installation.delete(&ours("apps/v1", "Deployment"), WEBHOOK);
     expect("installation", "fault", "no Gatewright webhook Deployment", "Install the chart");
     let escape =
         "kubectl delete validatingwebhookconfiguration/gatewright mutatingwebhookconfiguration/gatewright";
@@ -99,39 +99,57 @@ fn configurations_without_a_deployment() {
 
 #[test]
 fn a_look_alike_deployment_in_another_namespace() {
-    let mut patient = Examined::admit();
+    let mut installation = Examined::take();
     let mut copy = chart::object(&chart::render(&json!({})), "Deployment", WEBHOOK).clone();
     copy["metadata"]["namespace"] = "default".into();
-    patient.put(&copy);
+    installation.put(&copy);
     assert!(cluster().gatewright(&["doctor"]).run().failed().contains("choose one with --namespace"));
     cluster().gatewright(&["doctor", "--namespace", NAMESPACE]).run().ok();
 }
 
 #[test]
 fn settings_that_would_stop_the_next_pod() {
-    let mut patient = Examined::admit();
-    patient.set(&ours("v1", "ConfigMap"), RECONCILER, "/data/settings.yaml", "migration: {enabeld: true}");
+    let mut installation = Examined::take();
+    installation.set(
+        &ours("v1", "ConfigMap"),
+        RECONCILER,
+        "/data/settings.yaml",
+        "migration: {enabeld: true}",
+    );
     expect("installation", "fault", "migration.enabeld: no such setting", "Correct the value");
+    let mismatch = json!({"trust": {"bundle": roots(), "fingerprint": format!("sha256:{}", "0".repeat(64))}});
+    for (settings, symptom) in [
+        (
+            "migration: {legacyCleanupDelay: -1h}",
+            "migration.legacyCleanupDelay: a duration cannot be negative",
+        ),
+        ("trust: {mountPath: certs}", "trust.mountPath: \"certs\" is not an absolute path"),
+        ("trust: {bundle: text}", "trust.bundle: line 1 is text outside a certificate"),
+        (&mismatch.to_string(), "trust.fingerprint: it is sha256:000"),
+    ] {
+        installation.set(&ours("v1", "ConfigMap"), RECONCILER, "/data/settings.yaml", settings);
+        expect("installation", "fault", symptom, "Correct the value");
+    }
 }
 
 #[test]
 fn warn_mode() {
-    let mut patient = Examined::admit();
+    let mut installation = Examined::take();
     let config_maps = ours("v1", "ConfigMap");
     let settings =
         config_maps.get(WEBHOOK)["data"]["settings.yaml"].as_str().unwrap().replace("enforce", "warn");
-    patient.set(&config_maps, WEBHOOK, "/data/settings.yaml", settings);
+    installation.set(&config_maps, WEBHOOK, "/data/settings.yaml", settings);
     expect("installation", "warning", "in warn mode", "admission.mode");
     cluster().gatewright(&["doctor"]).run().ok();
 }
 
 #[test]
 fn deleted_configurations() {
-    let mut patient = Examined::admit();
-    patient.delete(&validating(), WEBHOOK);
+    let mut installation = Examined::take();
+    installation.delete(&validating(), WEBHOOK);
     expect("configurations", "fault", "of nodewrights to /validate-nodewright", REAPPLY);
     expect("dry-run", "fault", "was admitted unchecked", "not registered");
-    patient.delete(&admission(cluster(), MUTATING), WEBHOOK);
+    installation.delete(&admission(cluster(), MUTATING), WEBHOOK);
     expect("configurations", "fault", "no webhook configuration calls the Service", REAPPLY);
     expect("dry-run", "warning", "was not injected", "trust.namespaceSelector");
 }
@@ -161,32 +179,32 @@ fn edited_entries() {
         (MUTATING, "2/namespaceSelector", json!({}), "fault", "gates pods in gatewright-system", "Exempt"),
         (MUTATING, "3/failurePolicy", json!("Fail"), "warning", "for the sake of a hint", "Ignore"),
     ] {
-        let mut patient = Examined::admit();
-        patient.set(&admission(cluster(), kind), WEBHOOK, &format!("/webhooks/{pointer}"), value);
+        let mut installation = Examined::take();
+        installation.set(&admission(cluster(), kind), WEBHOOK, &format!("/webhooks/{pointer}"), value);
         expect("configurations", status, symptom, remedy);
     }
 }
 
 #[test]
 fn a_ca_bundle_that_is_empty_or_wrong() {
-    let mut patient = Examined::admit();
-    patient.programs.webhook = None;
+    let mut installation = Examined::take();
+    installation.programs.webhook = None;
     let bundle = "/webhooks/1/clientConfig/caBundle";
-    patient.set(&validating(), WEBHOOK, bundle, "");
+    installation.set(&validating(), WEBHOOK, bundle, "");
     expect(
         "certificate",
         "fault",
         "validatingwebhookconfiguration/gatewright is empty",
         "logs deployment/gatewright",
     );
-    patient.set(&validating(), WEBHOOK, bundle, BASE64_STANDARD.encode(roots()));
+    installation.set(&validating(), WEBHOOK, bundle, BASE64_STANDARD.encode(roots()));
     expect("certificate", "fault", "does not verify the certificate", "A running replica repairs this");
 }
 
 #[test]
 fn a_certificate_that_is_missing_misnamed_expired_or_expiring() {
-    let mut patient = Examined::admit();
-    patient.programs.webhook = None;
+    let mut installation = Examined::take();
+    installation.programs.webhook = None;
     let (secrets, host) = (ours("v1", "Secret"), "gatewright.gatewright-system.svc");
     for (name, days_left, status, symptom) in [
         ("gatewright.gatewright-system.svc.cluster.local", 30, "fault", host),
@@ -196,10 +214,10 @@ fn a_certificate_that_is_missing_misnamed_expired_or_expiring() {
         let mut parameters = rcgen::CertificateParams::new([name.to_owned()]).unwrap();
         parameters.not_after = time::OffsetDateTime::now_utc() + time::Duration::days(days_left);
         let certificate = parameters.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap();
-        patient.set(&secrets, SECRET, "/data/tls.crt", BASE64_STANDARD.encode(certificate.pem()));
+        installation.set(&secrets, SECRET, "/data/tls.crt", BASE64_STANDARD.encode(certificate.pem()));
         expect("certificate", status, symptom, "logs deployment/gatewright");
     }
-    patient.delete(&secrets, SECRET);
+    installation.delete(&secrets, SECRET);
     expect(
         "certificate",
         "fault",
@@ -210,34 +228,34 @@ fn a_certificate_that_is_missing_misnamed_expired_or_expiring() {
 
 #[test]
 fn a_missing_service_or_port() {
-    let mut patient = Examined::admit();
-    patient.set(&validating(), WEBHOOK, "/webhooks/0/clientConfig/service/port", 8443);
+    let mut installation = Examined::take();
+    installation.set(&validating(), WEBHOOK, "/webhooks/0/clientConfig/service/port", 8443);
     expect("endpoints", "fault", "call port 8443", REAPPLY);
-    patient.delete(&ours("v1", "Service"), WEBHOOK);
+    installation.delete(&ours("v1", "Service"), WEBHOOK);
     expect("endpoints", "fault", "the Service gatewright-system/gatewright is missing", REAPPLY);
 }
 
 #[test]
 fn replicas_that_one_failure_would_take_out() {
-    let mut patient = Examined::admit();
-    patient.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-b", false)]));
+    let mut installation = Examined::take();
+    installation.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-b", false)]));
     expect("endpoints", "warning", "only one replica is ready", "webhook.replicas");
-    patient.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-a", true)]));
+    installation.put(&endpoints(WEBHOOK, &[("node-a", true), ("node-a", true)]));
     expect("endpoints", "warning", "on the node node-a", "rollout restart");
 }
 
 #[test]
 fn no_ready_replica_and_why() {
-    let mut patient = Examined::admit();
-    patient.programs.webhook = None;
-    patient.put(&endpoints(WEBHOOK, &[("node-a", false)]));
+    let mut installation = Examined::take();
+    installation.programs.webhook = None;
+    installation.put(&endpoints(WEBHOOK, &[("node-a", false)]));
     expect("dry-run", "fault", "failed calling webhook", "No replica answers");
     expect("endpoints", "fault", "there are no pods", "describe replicaset");
 
     let mut pod = ours("apps/v1", "Deployment").get(WEBHOOK)["spec"]["template"].take();
     (pod["apiVersion"], pod["kind"]) = ("v1".into(), "Pod".into());
     (pod["metadata"]["name"], pod["metadata"]["namespace"]) = ("replica".into(), NAMESPACE.into());
-    patient.put(&pod);
+    installation.put(&pod);
     let waiting = |reason| json!({"containerStatuses": [{"name": "webhook", "state": {"waiting": {"reason": reason}}}]});
     let unscheduled = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
     for (status, symptom, remedy) in [
@@ -254,37 +272,37 @@ fn no_ready_replica_and_why() {
         ours("v1", "Pod").subresource("status").merge("replica", &json!({"status": status})).ok();
         expect("endpoints", "fault", symptom, remedy);
     }
-    patient.set(&ours("apps/v1", "Deployment"), WEBHOOK, "/spec/replicas", 0);
+    installation.set(&ours("apps/v1", "Deployment"), WEBHOOK, "/spec/replicas", 0);
     expect("endpoints", "fault", "scaled to zero", "scale deployment/gatewright");
 }
 
 #[test]
 fn a_reconciler_that_does_not_write() {
-    let mut patient = Examined::admit();
-    assert!(patient.programs.reconciler.take().unwrap().terminate().success());
+    let mut installation = Examined::take();
+    assert!(installation.programs.reconciler.take().unwrap().terminate().success());
     expect("reconciler", "fault", "no replica holds the Lease", "describe replicaset");
     let deployments = ours("apps/v1", "Deployment");
-    patient.set(&deployments, RECONCILER, "/spec/template/spec/containers/0/args/-", "--dry-run");
+    installation.set(&deployments, RECONCILER, "/spec/template/spec/containers/0/args/-", "--dry-run");
     expect("reconciler", "warning", "in a dry run", "reconciler.dryRun");
-    patient.delete(&deployments, RECONCILER);
+    installation.delete(&deployments, RECONCILER);
     expect("reconciler", "fault", "injected pods wait", REAPPLY);
 }
 
 #[test]
 fn missing_crds() {
-    let mut patient = Examined::admit();
-    patient.delete(&crds(), &Kind::Policy.crd_name());
+    let mut installation = Examined::take();
+    installation.delete(&crds(), &Kind::Policy.crd_name());
     expect("crds", "fault", "deploymentpolicies.nodewright.nvidia.com is missing", "NVIDIA's");
-    patient.delete(&crds(), &Kind::NodeWright.crd_name());
+    installation.delete(&crds(), &Kind::NodeWright.crd_name());
     expect("crds", "warning", "nothing can migrate", "NVIDIA's");
     for kind in Group::Legacy.kinds() {
-        patient.delete(&crds(), &kind.crd_name());
+        installation.delete(&crds(), &kind.crd_name());
     }
     expect("crds", "warning", "no spec to check", "NVIDIA's operator");
     assert_eq!(cluster().gatewright(&["doctor", "--dry-run-only"]).run().code, Some(2));
-    patient.delete(&crds(), "gpudevices.gpu.gatewright.dev");
+    installation.delete(&crds(), "gpudevices.gpu.gatewright.dev");
     expect("crds", "fault", "GPUDevice is missing", REAPPLY);
-    patient.delete(&crds(), "nodefeatures.nfd.k8s-sigs.io");
+    installation.delete(&crds(), "nodefeatures.nfd.k8s-sigs.io");
     expect("crds", "warning", "waits for Node Feature Discovery", "GPU Operator");
 }
 
@@ -309,10 +327,10 @@ fn granted(role: &Value) -> Vec<String> {
 
 #[test]
 fn without_bindings_the_missing_rights_are_exactly_the_charts() {
-    let mut patient = Examined::admit();
+    let mut installation = Examined::take();
     let rendered = chart::render(&all_features());
     for binding in rendered.iter().filter(|object| object["roleRef"].is_object()) {
-        patient.delete(&cluster().resource_of(binding), binding["metadata"]["name"].as_str().unwrap());
+        installation.delete(&cluster().resource_of(binding), binding["metadata"]["name"].as_str().unwrap());
     }
     for (account, component) in [(WEBHOOK, "webhook"), (RECONCILER, "reconciler")] {
         let roles =
@@ -342,20 +360,20 @@ fn second_webhook(group: &str) -> Value {
 
 #[test]
 fn a_second_webhook_on_the_same_resources() {
-    let mut patient = Examined::admit();
-    patient.put(&second_webhook("*"));
+    let mut installation = Examined::take();
+    installation.put(&second_webhook("*"));
     let report = cluster().gatewright(&["doctor"]).run().ok();
     assert!(
         report.contains("no other webhook"),
         "a policy engine's rule for every group is no rival: {report}"
     );
-    patient.put(&second_webhook(Group::Legacy.name()));
+    installation.put(&second_webhook(Group::Legacy.name()));
     expect(
         "other-webhooks",
         "fault",
         "no ready endpoint",
         "kubectl delete validatingwebhookconfiguration/second",
     );
-    patient.put(&endpoints("second", &[("node-a", true)]));
+    installation.put(&endpoints("second", &[("node-a", true)]));
     expect("other-webhooks", "warning", "a write needs both webhooks", "webhook.enable=false");
 }

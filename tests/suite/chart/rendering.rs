@@ -3,12 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use gatewright::review::Hook;
+use gatewright::webhook::review::Hook;
+use gatewright::webhook::review::Purpose::{HintPlacement, Mutate, Validate};
+use gatewright_api::Kind;
 use gatewright_testkit::chart::{self, NAMESPACE, RECONCILER, WEBHOOK, object, render};
 use gatewright_testkit::{helm, read_yaml, repository, yaml};
 use serde_json::{Value, json};
 
 use super::{MUTATING, VALIDATING, all_features, items, merged, words};
+use crate::admission::hook;
 
 static DEFAULT: LazyLock<Vec<Value>> = LazyLock::new(|| render(&json!({})));
 static EVERYTHING: LazyLock<Vec<Value>> = LazyLock::new(|| render(&everything()));
@@ -59,9 +62,16 @@ fn rendering_is_the_same_every_time_and_holds_no_key_or_hook() {
 #[test]
 fn by_default_only_the_paths_that_decide_or_patch_are_registered() {
     let registered: Vec<Hook> = hooks(&DEFAULT).into_iter().map(served_by).collect();
-    let validating =
-        [Hook::ValidateNodeWright, Hook::ValidatePolicy, Hook::ValidateSkyhook, Hook::ValidateLegacyPolicy];
-    assert_eq!(registered, [&validating[..], &[Hook::MutatePolicy, Hook::MutateLegacyPolicy]].concat());
+    let validating = [
+        hook(Validate(Kind::NodeWright)),
+        hook(Validate(Kind::Policy)),
+        hook(Validate(Kind::Skyhook)),
+        hook(Validate(Kind::LegacyPolicy)),
+    ];
+    assert_eq!(
+        registered,
+        [&validating[..], &[hook(Mutate(Kind::Policy)), hook(Mutate(Kind::LegacyPolicy))]].concat()
+    );
 }
 
 #[test]
@@ -80,7 +90,7 @@ fn every_rule_is_narrow_and_quick_and_only_placement_fails_open() {
         assert_eq!(rule["operations"], operations, "{served:?}");
         assert!(hook["timeoutSeconds"].as_u64().unwrap() <= 5);
         assert_eq!(hook["sideEffects"], "None");
-        assert_eq!(hook["failurePolicy"], if served == Hook::Placement { "Ignore" } else { "Fail" });
+        assert_eq!(hook["failurePolicy"], if served.purpose == HintPlacement { "Ignore" } else { "Fail" });
     }
 }
 

@@ -25,7 +25,7 @@ fn settings(values: &Value) -> [Settings; 2] {
     let rendered = render(values);
     [WEBHOOK, RECONCILER].map(|name| {
         let file = &object(&rendered, "ConfigMap", name)["data"]["settings.yaml"];
-        Settings::parse(file.as_str().unwrap().as_bytes()).unwrap()
+        Settings::parse(file.as_str().unwrap().as_bytes(), |_| ()).unwrap()
     })
 }
 
@@ -107,12 +107,12 @@ fn values_reach_the_settings_unchanged() {
     let [webhook, reconciler] = settings(&merged(everything(), &values));
     assert_eq!(webhook.server.max_body_bytes, 50_000_000);
     assert_eq!(webhook.trust.installer.run_as_user.get(), 1_000_660_000);
-    assert!(!reconciler.migration.enabled && reconciler.migration.legacy_cleanup_delay.nanos() == 0);
+    assert!(!reconciler.migration.enabled && reconciler.migration.legacy_cleanup_delay.is_zero());
     for both in [webhook, reconciler] {
         assert_eq!(both.operator.namespaces, ["no", "010"]);
         assert_eq!(both.operator.versions["1.10"], "v0.17.0");
         assert_eq!(both.trust.bundle.as_deref(), saved_on_windows.strip_prefix('\u{feff}'));
-        assert!(both.trust.load_bundle(None).unwrap().is_some());
+        assert!(both.trust.load_bundle().unwrap().is_some());
     }
 }
 
@@ -127,14 +127,14 @@ fn the_installer_runs_the_charts_image_unless_told_otherwise() {
         let [webhook, _] =
             settings(&json!({"image": image, "trust": {"bundle": roots(), "installer": installer}}));
         assert_eq!(webhook.trust.installer.image.as_deref(), expected);
-        assert!(webhook.trust.injector(None).unwrap().is_some());
+        assert!(webhook.trust.injector().unwrap().is_some());
     }
 }
 
 /// The programs list the settings of a section when they meet one that they do not know.
 fn settings_in(path: &[&str]) -> BTreeSet<String> {
     let probe = path.iter().rev().fold(json!({"zzzzzzzzzzzz": 0}), |inner, key| json!({*key: inner}));
-    let error = Settings::parse(probe.to_string().as_bytes()).unwrap_err().to_string();
+    let error = Settings::parse(probe.to_string().as_bytes(), |_| ()).unwrap_err().to_string();
     error.split_once("Known here: ").unwrap().1.split(", ").map(str::to_owned).collect()
 }
 

@@ -15,7 +15,10 @@ pub fn utf16(text: &str) -> Vec<u8> {
 
 /// On one line, with unquoted keys where YAML allows them, in reverse order.
 fn flow(value: &Value) -> String {
-    let scalar = |text: &str| to_yaml(&text.into()).trim_end().to_owned();
+    let scalar = |text: &str| {
+        let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./".contains(&byte));
+        if is_word { to_yaml(&text.into()).trim_end().to_owned() } else { Value::from(text).to_string() }
+    };
     match value {
         Value::Object(fields) => {
             let fields: Vec<_> =

@@ -296,3 +296,42 @@ fn missing_prerequisites_are_reported_and_the_inventory_starts_when_they_arrive(
     eventually("the rule is created", || site.resource(NFD_API, "NodeFeatureRule").find(RULE_NAME));
     site.chart.assert_nothing_forbidden();
 }
+
+#[test]
+fn an_unreadable_object_is_reported_and_not_taken_for_an_absent_one() {
+    let site = shared();
+    let reconciler = site.reconcile(&json!({}));
+    site.add_node("odd", &["2330"; 2]);
+    for device in site.wait_for_devices("odd", 2) {
+        site.devices()
+            .merge(device["metadata"]["name"].as_str().unwrap(), &json!({"spec": {"approved": true}}))
+            .ok();
+    }
+    site.wait_for_approval("odd", true);
+
+    // The CRD takes a count that does not fit 32 bits.
+    let set_count = |count: u64| {
+        site.states().subresource("status").merge("odd", &json!({"status": {"gpuCount": count}})).ok()
+    };
+    let uid = set_count(1 << 40)["metadata"]["uid"].take();
+    let event = site.wait_for_event("odd", "ObjectUnreadable", "cannot decode this object");
+    assert_eq!((&event["type"], &event["involvedObject"]["uid"]), (&json!("Warning"), &uid));
+    wait_for_count(&reconciler, r#"gatewright_gpu_approved{node="odd"}"#, None);
+
+    // Without the record, a missing device would look like a new GPU, and cost the other its approval.
+    let writes = || {
+        site.writes_by(site.chart.reconciler_api())
+            .iter()
+            .filter(|write| write.resource.starts_with("gpu"))
+            .count()
+    };
+    let before = writes();
+    site.devices().delete("odd-1-10de-2330").ok();
+    wait_for_plans(&reconciler, 2);
+    assert_eq!(writes(), before);
+
+    set_count(2);
+    let approved: Vec<_> =
+        site.wait_for_devices("odd", 2).iter().map(|it| it["spec"]["approved"] == true).collect();
+    assert_eq!(approved, [true, false]);
+}

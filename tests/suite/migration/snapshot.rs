@@ -1,7 +1,8 @@
 //! Saved clusters, variations of them, and ways to look into objects.
 
-use gatewright_api::progress::{NodeState, is_done};
+use gatewright_api::status::NodeState;
 use gatewright_api::{Group, Spec};
+use gatewright_rollout::progress::is_done;
 use gatewright_testkit::{fixture, read_yaml};
 use serde::Deserialize;
 use serde_json::{Value, json};

@@ -1,17 +1,22 @@
 //! The watch cache, against a real API server.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use gatewright_api::Group;
-use gatewright_runtime::cache::{Cache, Changes, Key, Objects, Watch};
-use gatewright_runtime::client::ClusterArgs;
-use gatewright_runtime::{Presence, Source, custom_resource};
+use gatewright_cluster::cache::{Cache, Caches};
+use gatewright_cluster::{ClusterArgs, Source};
+use gatewright_k8s::{Objects, Resource};
 use gatewright_testkit::{Cluster, Installation, Method, eventually};
 use serde_json::{Value, json};
 
+use super::link::Link;
 use super::standalone::wait_for_metric;
 use crate::certificates::{blank_bundles, policy};
+
+const WIDGET: Resource = Resource::new("example.com/v1", "Widget", "widgets");
 
 fn widget_definition() -> Value {
     json!({
@@ -33,22 +38,29 @@ fn widget(name: &str, size: u32) -> Value {
 struct Paused {
     runtime: tokio::runtime::Runtime,
     cache: Cache<Objects<Value>>,
-    changes: Changes,
+    caches: Caches,
+    /// How many objects have been read, in lists and events.
+    reads: Arc<AtomicUsize>,
 }
 
 impl Paused {
-    fn start(cluster: &Cluster) -> Self {
+    fn start(kubeconfig: &std::path::Path) -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let cache = runtime.block_on(async {
-            let args = ClusterArgs { kubeconfig: Some(cluster.kubeconfig().to_owned()), context: None };
-            let source = Source::new(custom_resource("example.com", "v1", "Widget", "widgets")).page_size(2);
-            let watch = Watch::start(&args.connect().await.unwrap(), "widgets", source, |it: Value| {
+        let reads = Arc::new(AtomicUsize::new(0));
+        let counted = Arc::clone(&reads);
+        let (caches, cache) = runtime.block_on(async {
+            let args = ClusterArgs { kubeconfig: Some(kubeconfig.to_owned()), context: None };
+            let mut caches = Caches::new(&args.connect().await.unwrap());
+            let cache = caches.watch("widgets", Source::new(WIDGET).page_size(2), move |it: Value| {
+                counted.fetch_add(1, Ordering::Relaxed);
                 Some(it["size"].clone())
             });
-            assert!(watch.try_synced().is_none());
-            watch.synced().await
+            assert!(!cache.is_synced() && !cache.is_current());
+            caches.synced().await;
+            caches.changed().await;
+            (caches, cache)
         });
-        Self { runtime, changes: cache.changes(), cache }
+        Self { runtime, cache, caches, reads }
     }
 
     /// The names that changed until `done` held.
@@ -56,7 +68,7 @@ impl Paused {
         let mut changed = BTreeSet::new();
         let wait = async {
             while !done(&self.cache) {
-                changed.extend(self.changes.next().await);
+                changed.extend(self.caches.changed().await);
             }
         };
         self.runtime.block_on(async { tokio::time::timeout(Duration::from_mins(1), wait).await }).unwrap();
@@ -67,8 +79,8 @@ impl Paused {
 #[test]
 fn a_cache_follows_a_crd_through_its_life_a_bad_object_and_an_outage() {
     let cluster = Cluster::start();
-    let mut watched = Paused::start(&cluster);
-    assert_eq!(watched.cache.presence(), Presence::Absent);
+    let mut watched = Paused::start(cluster.kubeconfig());
+    assert!(!watched.cache.is_served());
 
     cluster.apply_crds(&[widget_definition()]);
     let widgets = cluster.resource("example.com/v1", "Widget");
@@ -80,22 +92,22 @@ fn a_cache_follows_a_crd_through_its_life_a_bad_object_and_an_outage() {
     assert!(
         cluster.request(Method::POST, "/apis/example.com/v1/widgets", "application/json", nested).is_ok()
     );
-    assert_eq!(
-        watched.run_until(|cache| cache.presence() == Presence::Served),
-        ["a", "b", "bottomless", "c", "d"]
-    );
-    assert_eq!(
-        (watched.cache.read().len(), watched.cache.unreadable()),
-        (4, vec![Key::cluster("bottomless")])
-    );
+    assert_eq!(watched.run_until(Cache::is_served), ["a", "b", "bottomless", "c", "d"]);
+    assert_eq!(watched.cache.read().len(), 4);
+    let bottomless = WIDGET.named("bottomless");
+    let unreadable = watched.cache.get(&bottomless).unwrap_err();
+    assert_eq!((&unreadable.object, watched.cache.all().unwrap_err()), (&bottomless, unreadable.clone()));
+    assert_eq!(watched.cache.require_readable(|key| *key != bottomless), Ok(()));
 
     widgets.merge("a", &json!({"colour": "red"})).ok();
     widgets.merge("b", &json!({"size": 2})).ok();
     assert_eq!(
-        watched.run_until(|cache| *cache.named("b").unwrap() == 2),
+        watched.run_until(|cache| *cache.read()[&WIDGET.named("b")] == 2),
         ["b"],
         "a's projection is the same"
     );
+    let version = widgets.get("a")["metadata"]["resourceVersion"].take();
+    assert_eq!(watched.caches.version(&WIDGET.named("a")).unwrap(), version, "but its version is followed");
 
     cluster.stop_api_server();
     watched.run_until(|cache| !cache.is_current());
@@ -104,11 +116,35 @@ fn a_cache_follows_a_crd_through_its_life_a_bad_object_and_an_outage() {
     eventually("widgets are served again", || widgets.delete("c").is_ok());
     widgets.create(&widget("e", 1)).ok();
     assert_eq!(watched.run_until(Cache::is_current), ["c", "e"]);
-    assert!(watched.cache.named("c").is_none());
+    assert_eq!(watched.cache.get(&WIDGET.named("c")), Ok(None));
 
     cluster.resource_of(&widget_definition()).delete("widgets.example.com").ok();
-    watched.run_until(|cache| cache.presence() == Presence::Absent);
-    assert!(watched.cache.read().is_empty() && watched.cache.unreadable().is_empty());
+    watched.run_until(|cache| !cache.is_served());
+    assert_eq!(watched.cache.all(), Ok(Objects::new()));
+}
+
+#[test]
+fn a_silent_link_is_noticed_and_the_watch_resumes_without_a_list() {
+    let cluster = Cluster::start();
+    cluster.apply_crds(&[widget_definition()]);
+    let widgets = cluster.resource("example.com/v1", "Widget");
+    for name in ["a", "b", "c"] {
+        widgets.create(&widget(name, 1)).ok();
+    }
+    let link = Link::to(&cluster);
+    let mut watched = Paused::start(link.kubeconfig());
+    watched.run_until(Cache::is_current);
+
+    link.set_silent(true);
+    let began = std::time::Instant::now();
+    widgets.merge("b", &json!({"size": 2})).ok();
+    widgets.delete("c").ok();
+    assert_eq!(watched.run_until(|cache| !cache.is_current()), [""; 0]);
+    assert!(began.elapsed() < Duration::from_secs(30), "far from the client's own timeout of 70 s");
+
+    link.set_silent(false);
+    assert_eq!(watched.run_until(Cache::is_current), ["b", "c"], "current only once it has caught up");
+    assert_eq!(watched.reads.load(Ordering::Relaxed), 4, "the first list, and the change of b");
 }
 
 #[test]

@@ -40,6 +40,9 @@ fn a_body_without_room_is_shed_with_a_denial_that_clients_retry() {
         server.endpoint.connect().send(head(&PATH.replace("30s", "4s"), body.len())).send(body).receive();
     shed.assert_denied(429, "overloaded");
     assert_eq!(shed.response["status"]["details"]["retryAfterSeconds"], 1);
+    let (placement, body) = ("/mutate--v1-pod-placement?timeout=2s", review(2 << 20));
+    server.endpoint.connect().send(head(placement, body.len())).send(body).receive().assert_allowed();
+    wait_for_metric(&server.process, r#"gatewright_refusals_total{reason="overloaded"}"#, 2);
     server.endpoint.connect().post(&review(100_000)).assert_allowed();
     holder.send(last).receive().assert_allowed();
 }

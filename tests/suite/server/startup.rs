@@ -56,7 +56,7 @@ fn having_no_cluster_is_an_error_and_never_a_fallback() {
 #[test]
 fn the_docs_name_every_setting_flag_and_metric_of_the_server() {
     let page = |name: &str| fs::read_to_string(repository().join("docs").join(name)).unwrap();
-    let (settings, monitoring) = (page("settings.md"), page("monitoring.md"));
+    let (settings, metrics) = (page("settings.md"), page("metrics.md"));
     for section in ["server", "certificates", "admission", "tracing"] {
         let error = serve_in(scratch().path(), &json!({section: {"?": 1}})).run().failed();
         for name in error.split_once("Known here: ").unwrap().1.trim().split(", ") {
@@ -71,6 +71,6 @@ fn the_docs_name_every_setting_flag_and_metric_of_the_server() {
     for metric in
         server.process.metrics().lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next())
     {
-        assert!(monitoring.contains(&format!("| `{metric}")), "{metric}");
+        assert!(metrics.contains(&format!("| `{metric}")), "{metric}");
     }
 }

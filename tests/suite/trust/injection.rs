@@ -199,8 +199,8 @@ fn the_init_image_is_borrowed_with_nvcas_command() {
     let borrowing = injector(json!({"installer": {"source": "init"}}));
     let mut pod = hardened_pod();
     let (injected, findings) = inject(&borrowing, &pod);
-    let (installer, lender) = (installer_of(&injected), named(&pod["spec"]["initContainers"], "init"));
-    assert_eq!((&installer["image"], &installer["imagePullPolicy"]), (&lender["image"], &json!("Always")));
+    let (installer, source) = (installer_of(&injected), named(&pod["spec"]["initContainers"], "init"));
+    assert_eq!((&installer["image"], &installer["imagePullPolicy"]), (&source["image"], &json!("Always")));
     assert_eq!(installer["command"], json!(["/usr/bin/nvcf-trust-bundle-install"]));
     assert_eq!(findings, ["trust-variable-overridden at spec.containers[1].env[0]"]);
 

@@ -4,25 +4,25 @@ use std::collections::BTreeMap;
 
 use gatewright_k8s::{Plan, Resource};
 use gatewright_trust::plan::{
-    ArchiveEntry, Claim, Copies, Demand, Library, Need, plan_archive, plan_namespace,
+    ArchiveEntry, Claim, Copies, Demand, KnownBundles, Need, plan_archive, plan_namespace,
 };
 use serde_json::{Value, json};
 
 use super::{PIN_A, PIN_B, ROOT_A, ROOT_B, bundle, inject, injector, key, nvca_pod, plain_pod};
 
 /// After a rotation from A to B.
-fn rotated() -> Library {
-    let mut library = Library::new(Some(bundle(ROOT_B)));
-    library.add(&bundle(ROOT_A));
-    library
+fn rotated() -> KnownBundles {
+    let mut known = KnownBundles::new(Some(bundle(ROOT_B)));
+    known.add(&bundle(ROOT_A));
+    known
 }
 
 /// Applies the plan, checks that a second one writes nothing, and returns the data and the reasons given.
-fn settle(pins: &[(&str, Need)], mut stored: Value, library: &Library) -> (Value, Vec<&'static str>) {
+fn settle(pins: &[(&str, Need)], mut stored: Value, known: &KnownBundles) -> (Value, Vec<&'static str>) {
     let needs = pins.iter().map(|(pem, need)| (bundle(pem).fingerprint().clone(), *need)).collect();
     let plan = |stored: &Value| {
         let copies = serde_json::from_value::<Option<_>>(stored.clone()).unwrap().map(Copies::of);
-        plan_namespace(&Resource::CONFIG_MAP.within("team", "roots"), &needs, copies.as_ref(), library)
+        plan_namespace(&Resource::CONFIG_MAP.within("team", "roots"), &needs, copies.as_ref(), known)
     };
     let first = plan(&stored);
     for write in first.writes() {
@@ -78,26 +78,22 @@ fn a_terminating_pod_keeps_its_key_but_gets_no_new_one() {
 
 #[test]
 fn an_unknown_bundle_is_kept_if_there_and_reported_if_not() {
-    let (pins, library) = ([(ROOT_A, Need::Present)], Library::new(Some(bundle(ROOT_B))));
+    let (pins, known) = ([(ROOT_A, Need::Present)], KnownBundles::new(Some(bundle(ROOT_B))));
     let data = json!({key(ROOT_A): ROOT_A});
-    assert_eq!(settle(&pins, json!({"data": data}), &library), (data, vec![]));
-    assert_eq!(settle(&pins, Value::Null, &library), (Value::Null, vec!["TrustBundleLost"]));
+    assert_eq!(settle(&pins, json!({"data": data}), &known), (data, vec![]));
+    assert_eq!(settle(&pins, Value::Null, &known), (Value::Null, vec!["TrustBundleLost"]));
 }
 
 #[test]
 fn the_archive_holds_the_configured_and_the_pinned_bundles() {
     let pinned = [bundle(ROOT_A).fingerprint().clone()];
     let mut stored = BTreeMap::<String, Value>::new();
-    let pass = |stored: &mut BTreeMap<String, Value>, library: &Library| {
+    let pass = |stored: &mut BTreeMap<String, Value>, known: &KnownBundles| {
         let read =
             |object: &Value| ArchiveEntry::of(serde_json::from_value(object.clone()).unwrap()).unwrap();
         let entries: Vec<_> = stored.values().map(read).collect();
-        let plan = plan_archive(
-            "ours",
-            &stored.keys().map(String::as_str).zip(&entries).collect(),
-            &pinned,
-            library,
-        );
+        let plan =
+            plan_archive("ours", &stored.keys().map(String::as_str).zip(&entries).collect(), &pinned, known);
         for write in plan.writes() {
             json_patch::merge(
                 stored.entry(write.target.name.clone()).or_default(),
@@ -118,7 +114,7 @@ fn the_archive_holds_the_configured_and_the_pinned_bundles() {
     assert_eq!(stored[&archived_a]["data"], json!({key(ROOT_A): ROOT_A}));
     assert!(pass(&mut stored, &rotated()).is_empty());
 
-    assert_eq!(pass(&mut stored, &Library::default()), ["TrustBundleConfigured"]);
+    assert_eq!(pass(&mut stored, &KnownBundles::default()), ["TrustBundleConfigured"]);
     assert_eq!(stored["gatewright-trust"]["data"], json!({"fingerprint": ""}));
     assert_eq!(stored.len(), 3);
 }
@@ -165,12 +161,12 @@ fn many_stray_keys_make_one_event() {
 fn tenants_cannot_fill_the_library() {
     let root = |_| rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
     for (padding, room) in [(0, 64), (1_000_000, 5)] {
-        let mut library = Library::default();
+        let mut known = KnownBundles::default();
         for pem in (0..70).map(root) {
-            if library.can_adopt() {
-                library.add(&bundle(&(pem + &" ".repeat(padding))));
+            if known.can_adopt() {
+                known.add(&bundle(&(pem + &" ".repeat(padding))));
             }
         }
-        assert_eq!(library.count(), room);
+        assert_eq!(known.count(), room);
     }
 }

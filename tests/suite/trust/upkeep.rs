@@ -80,6 +80,23 @@ fn the_config_map_is_created_and_repaired() {
 }
 
 #[test]
+fn no_bundle_is_removed_beside_a_pod_that_cannot_be_read() {
+    let pods = pods_in("unreadable");
+    let config_maps = RUNNING.cluster.config_maps("unreadable");
+    // It has no worker, so the webhook never sees its long list.
+    let container = json!({"name": "nvcf-trust-bundle-install", "image": "a", "args": vec![""; 20_001]});
+    let metadata = json!({"name": "odd", "labels": {"gatewright.dev/trust": "injected"}});
+    pods.create(&json!({"metadata": metadata, "spec": {"containers": [container]}})).ok();
+    assert!(wait_for_event(&RUNNING.cluster, "unreadable", "ObjectUnreadable").contains("cannot decode"));
+
+    config_maps.create(&json!({"metadata": {"name": CONFIG_MAP}, "data": {key(ROOT_B): ROOT_B}})).ok();
+    pods.create(&plain_pod()).ok();
+    wait_for_data(&config_maps, CONFIG_MAP, &json!({key(ROOT_A): ROOT_A, key(ROOT_B): ROOT_B}));
+    pods.delete_now("odd").ok();
+    wait_for_data(&config_maps, CONFIG_MAP, &json!({key(ROOT_A): ROOT_A}));
+}
+
+#[test]
 fn nvcas_keys_and_other_keys_are_left_alone() {
     let pods = pods_in("shared");
     let config_maps = RUNNING.cluster.config_maps("shared");

@@ -1,11 +1,9 @@
 //! Where to run `nvidia-smi`: the node's pod of the device plugin's DaemonSet.
 
 use gatewright_api::Selector;
-use gatewright_k8s::quoted;
+use gatewright_k8s::{Condition, Metadata, quoted};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-
-use crate::Metadata;
 
 const NAMESPACE_KEY: &str = "gpu-operator-namespace";
 const DAEMON_SET_KEY: &str = "device-plugin-daemonset";
@@ -71,13 +69,9 @@ pub struct Container {
 
 #[derive(Debug, PartialEq, Eq, Deserialize)]
 pub struct DaemonSet {
-    metadata: Identity,
+    #[serde(deserialize_with = "Metadata::without_managed_fields")]
+    metadata: Metadata,
     spec: DaemonSetSpec,
-}
-
-#[derive(Debug, PartialEq, Eq, Deserialize)]
-struct Identity {
-    uid: String,
 }
 
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -92,7 +86,7 @@ fn owned_selector<'de, D: Deserializer<'de>>(input: D) -> Result<Selector<'stati
 
 impl DaemonSet {
     fn owns(&self, pod: &Pod) -> bool {
-        pod.metadata.owner("DaemonSet", "uid") == Some(&self.metadata.uid)
+        pod.metadata.owner("DaemonSet").is_some_and(|owner| owner.uid == self.metadata.uid)
             && self.spec.selector.matches(|key| pod.metadata.label(key))
     }
 }
@@ -100,6 +94,7 @@ impl DaemonSet {
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Pod {
+    #[serde(deserialize_with = "Metadata::without_managed_fields")]
     metadata: Metadata,
     spec: PodSpec,
     status: PodStatus,
@@ -115,7 +110,7 @@ struct PodSpec {
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
-    conditions: Vec<PodCondition>,
+    conditions: Vec<Condition>,
     container_statuses: Vec<Named>,
 }
 
@@ -125,14 +120,6 @@ struct PodStatus {
 struct Named {
     name: String,
     restart_count: u32,
-}
-
-#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default)]
-struct PodCondition {
-    #[serde(rename = "type")]
-    kind: String,
-    status: String,
 }
 
 impl Pod {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_k8s::{Event, Precondition, Step, Write, counted};
-use serde_json::{Value, json};
+use gatewright_k8s::{Event, Metadata, MetadataEdit, Precondition, Step, Write, counted};
+use serde_json::json;
 
 use super::{Observed, put};
 use crate::approval::Candidate;
 use crate::features::{Discovery, PciIds};
 use crate::resources::{DEVICE, Device, DeviceStatus, Hardware, Mig};
-use crate::{Approval, Metadata, keys, naming};
+use crate::{Approval, keys, naming};
 
 struct Gpu<'a> {
     name: String,
@@ -156,20 +156,14 @@ impl<'a> Gpus<'a> {
         if had.metadata.is_terminating() {
             return None;
         }
-        let mut main = if existing.is_some() { Value::Null } else { json!({"spec": {"approved": false}}) };
-        let node = self.observed.name();
-        for (key, value) in
-            [(keys::NODE, naming::node_label(node)), (keys::DEVICE_INDEX, status.index.to_string())]
-        {
-            if had.metadata.label(key) != Some(&value) {
-                main["metadata"]["labels"][key] = value.into();
-            }
+        let (mut edit, node) = (MetadataEdit::of(&had.metadata), self.observed.name());
+        if existing.is_none() {
+            edit.patch_spec(json!({"approved": false}));
         }
-        if let Some(owners) = self.observed.missing_owners(&had.metadata) {
-            main["metadata"]["ownerReferences"] = owners;
-        }
-        let target = DEVICE.named(name);
-        let main = Some(main).filter(|main| !main.is_null());
+        edit.label(keys::NODE, Some(&naming::node_label(node)));
+        edit.label(keys::DEVICE_INDEX, Some(&status.index.to_string()));
+        self.observed.own(&had.metadata, &mut edit);
+        let (target, main) = (DEVICE.named(name), edit.into_patch());
         let new_status = (had.status != *status).then(|| json!(status));
         let mut step = Step::of(put(&target, existing.map(|device| &device.metadata), main, new_status));
         if had.status.node_name.is_empty() {

@@ -1,15 +1,15 @@
 //! The GPUNodeState that a node should have.
 
-use gatewright_k8s::{Step, counted, listed};
+use gatewright_k8s::{Condition, MetadataEdit, Step, counted, listed, timestamp};
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::devices::Gpus;
 use super::{Observed, put};
 use crate::InventorySettings;
 use crate::features::Discovery;
 use crate::prerequisites::{Missing, NOT_MET};
-use crate::resources::{Condition, NODE_STATE, NodeState, NodeStatus};
+use crate::resources::{NODE_STATE, NodeState, NodeStatus};
 
 const COMPLETE: &str = "InventoryComplete";
 const APPROVED: &str = "Approved";
@@ -61,7 +61,7 @@ fn approval(observed: &Observed, gpus: &Gpus, settings: &InventorySettings) -> V
     if gpus.are_all_approved() {
         (true, "AllDevicesApproved", "Every GPU is approved".to_owned())
     } else if !observed.node.is_managed {
-        let key = &settings.managed_nodes.label_key;
+        let key = settings.managed_nodes.label_key();
         (false, "NodeNotManaged", format!("The node is not managed. Label it {key}=true"))
     } else if approved == all {
         (false, "NoKnownDevices", format!("No GPUs are known. See the condition {COMPLETE}"))
@@ -95,7 +95,8 @@ pub(super) fn step(
             reason: reason.to_owned(),
             message,
             last_transition_time: since
-                .map_or_else(|| format!("{now:.0}"), |since| since.last_transition_time.clone()),
+                .map_or_else(|| Some(timestamp(now)), |it| it.last_transition_time.clone()),
+            last_heartbeat_time: None,
             observed_generation: Some(had.metadata.generation.max(1)),
         }
     };
@@ -126,17 +127,15 @@ pub(super) fn step(
         mig: gpus.mig.cloned(),
         conditions,
     };
-    let mut main = Value::Null;
+    let mut edit = MetadataEdit::of(&had.metadata);
     if had.spec.node_name != observed.name() {
-        main["spec"]["nodeName"] = observed.name().into();
+        edit.patch_spec(json!({"nodeName": observed.name()}));
     }
-    if let Some(owners) = observed.missing_owners(&had.metadata) {
-        main["metadata"]["ownerReferences"] = owners;
-    }
+    observed.own(&had.metadata, &mut edit);
     let writes = put(
         &NODE_STATE.named(observed.name()),
         observed.state.map(|state| &state.metadata),
-        Some(main).filter(|main| !main.is_null()),
+        edit.into_patch(),
         (had.status != status).then(|| json!(status)),
     );
     (!writes.is_empty()).then(|| Step { writes, events: news.into_iter().collect() })

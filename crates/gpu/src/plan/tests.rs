@@ -58,7 +58,7 @@ impl World {
     /// Makes the first or the last step's first write of the next plan. False if there is none.
     fn write_once(&mut self, last_first: bool) -> bool {
         let settings = InventorySettings::default();
-        let node = Node::new(Metadata::deserialize(&*self.node()).unwrap(), &settings.managed_nodes);
+        let node = GpuNode::new(Metadata::deserialize(&*self.node()).unwrap(), &settings.managed_nodes);
         let (devices, state) = (self.devices(), self.state());
         let observed = Observed {
             node: &node,
@@ -112,7 +112,7 @@ fn a_new_node_of_the_same_name_inherits_no_approval() {
     let mut world = World::approved();
     world.node()["uid"] = "second".into();
     world.assert_unapproved(3);
-    assert!(world.devices().iter().all(|device| device.metadata.owner("Node", "uid") == Some("second")));
+    assert!(world.devices().iter().all(|device| device.metadata.owner("Node").unwrap().uid == "second"));
 }
 
 #[test]

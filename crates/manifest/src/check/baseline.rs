@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gatewright_api::{Kind, Operator};
-use gatewright_policy::{Nodes, Object};
+use gatewright_api::Kind;
+use gatewright_policy::{Facts, Object};
 use serde_json::Value;
 
 use super::File;
@@ -14,14 +14,8 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 #[derive(Default)]
 pub struct Baseline {
     objects: BTreeMap<Kind, BTreeMap<String, Stored>>,
-    pub live: Option<Live>,
-}
-
-/// What only a cluster can tell.
-pub struct Live {
-    pub operator: Operator,
-    /// `None` if the user may not list nodes.
-    pub nodes: Option<Nodes>,
+    /// What only a cluster can tell, and is the same for every object.
+    pub live: Option<Facts>,
 }
 
 pub struct Stored {

@@ -8,7 +8,7 @@ use gatewright_policy::codes::files::{
     DUPLICATE_KEY, DUPLICATE_OBJECT, EMPTY_ENTRY, FILE_ENCODING, OBJECT_TOO_LARGE, UNKNOWN_FIELD,
     UNKNOWN_KIND,
 };
-use gatewright_policy::{Finding, Object, Severity, strategy_defaults};
+use gatewright_policy::{Finding, Object, strategy_defaults};
 use serde_json::Value;
 
 use super::{metadata, schema};
@@ -261,6 +261,8 @@ fn size_fault(bytes: usize) -> Option<Finding> {
     (bytes > metadata::MOST_ANNOTATION_BYTES).then(|| {
         let finding = finding("a client-side `kubectl apply` can record");
         let remedy = format!("Apply it with `--server-side`. {}", finding.remedy);
-        Finding { severity: Severity::Warning, ..finding.remedy(remedy) }
+        let mut finding = finding.remedy(remedy);
+        finding.downgrade();
+        finding
     })
 }

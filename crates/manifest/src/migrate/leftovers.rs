@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use gatewright_api::{Group, Kind, keys};
+use gatewright_api::{Group, Kind, keys, node_keys};
 use gatewright_k8s::quoted;
 use gatewright_policy::Rule;
 use gatewright_policy::codes::files::{
@@ -22,21 +22,6 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:[a-z]+\.)?skyhook\.nvidia\.com(?:(?:\\?/|~1|[=_])[-A-Za-z0-9_.*]*)?")
         .expect("the pattern is valid")
 });
-
-/// Keys that the operator writes on nodes, pods and ConfigMaps. Those that end in `_` go on with a name.
-const OPERATOR_KEYS: [&str; 11] = [
-    "status_",
-    "nodeState_",
-    "version_",
-    "cordon_",
-    "drainStart_",
-    "autoTaint_",
-    "ignore",
-    "name",
-    "package",
-    "interrupt",
-    "skyhook-node-meta",
-];
 
 /// Records of what once was, which nothing acts on.
 const RECORDS: [&str; 3] = ["status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration"];
@@ -122,10 +107,7 @@ fn classify(mention: &str, field: &str) -> Option<&'static Rule> {
         let is_taint = after.starts_with('=') || field == "key" || field.to_lowercase().ends_with("taints");
         return Some(if is_taint { &MIGRATE_TAINT } else { &MIGRATE_REFERENCE });
     };
-    if OPERATOR_KEYS
-        .iter()
-        .any(|owned| if owned.ends_with('_') { key.starts_with(owned) } else { key == *owned })
-    {
+    if node_keys::is_operator_key(key) {
         Some(&MIGRATE_OPERATOR_LABEL)
     } else if SWITCHES.iter().any(|(old, _)| *old == Group::Legacy.key(key)) {
         Some(&MIGRATE_ANNOTATION)

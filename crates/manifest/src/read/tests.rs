@@ -98,3 +98,20 @@ fn written_yaml_reads_back_unchanged() {
     });
     assert_eq!(values(to_yaml(&value)), [value]);
 }
+
+#[test]
+fn no_short_text_changes_when_it_is_written_as_yaml() {
+    let pieces = [
+        "", "0", "1", "8", "_", ".", "e", "x", "o", "b", "+", "-", ":", " ", "\n", "\t", "\r", "y", "N", "~",
+        "<", "#", "\u{85}", "inf",
+    ];
+    let longer = |texts: Vec<String>| {
+        texts.iter().flat_map(|text| pieces.map(|piece| format!("{text}{piece}"))).collect()
+    };
+    let texts: Vec<String> = longer(longer(longer(vec![String::new(), "0".into(), "-".into()])));
+    let is_kept = |text: &&String| {
+        let value = json!({"data": {*text: text}, "list": [text]});
+        Input::new("test", to_yaml(&value)).manifests().is_ok_and(|read| read[0].value == value)
+    };
+    assert_eq!(texts.iter().filter(|text| !is_kept(text)).take(40).collect::<Vec<_>>(), [""; 0]);
+}

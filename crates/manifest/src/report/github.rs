@@ -7,11 +7,11 @@ use super::Entry;
 pub(super) fn write(out: &mut impl Write, entry: &Entry<'_>) -> io::Result<()> {
     let (finding, (line, column), (end_line, end_column)) = (entry.finding(), entry.start, entry.end);
     let file = escaped(entry.input.name()).replace(':', "%3A").replace(',', "%2C");
-    write!(out, "::{} file={file},line={line},col={column}", entry.level())?;
+    write!(out, "::{} file={file},line={line},col={column}", finding.level())?;
     if end_line == line {
         write!(out, ",endColumn={end_column}")?;
     }
-    let message = escaped(&format!("{}\n{}", entry.headline(), finding.remedy));
+    let message = escaped(&format!("{}\n{}", finding.headline(), finding.remedy));
     writeln!(out, ",title={}::{message}", finding.rule.code)
 }
 

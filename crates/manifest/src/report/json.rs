@@ -36,7 +36,7 @@ fn item<'a>(entry: &'a Entry<'_>) -> Item<'a> {
         file: entry.input.name(),
         line: entry.start.0,
         column: entry.start.1,
-        severity: entry.level(),
+        severity: finding.level(),
         code: finding.rule.code,
         api_version: object.map(|(kind, _)| kind.group().api_version()),
         kind: object.map(|(kind, _)| kind.name()),

@@ -40,10 +40,10 @@ fn result(entry: &Entry<'_>) -> Value {
     let path = utf8_percent_encode(name.strip_prefix("./").unwrap_or(name), ESCAPED_IN_PATHS);
     let uri = format!("{}{path}", if name.starts_with('/') { "file://" } else { "" });
     // In SARIF, square brackets followed by round ones make a link.
-    let text = format!("{}. {}", entry.headline(), finding.remedy).replace("](", "] (");
+    let text = format!("{}. {}", finding.headline(), finding.remedy).replace("](", "] (");
     json!({
         "ruleId": finding.rule.code,
-        "level": entry.level(),
+        "level": finding.level(),
         "message": {"text": text},
         "locations": [{"physicalLocation": {
             "artifactLocation": {"uri": uri},

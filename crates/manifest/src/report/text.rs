@@ -14,11 +14,11 @@ pub(super) fn write(out: &mut impl Write, entry: &Entry<'_>, in_colour: bool) ->
     let (finding, (line, column)) = (entry.finding(), entry.start);
     let colour = if finding.is_error() { AnsiColor::Red } else { AnsiColor::Yellow }.on_default().bold();
     let (bold, colour) = if in_colour { (Style::new().bold(), colour) } else { Default::default() };
-    let (file, level, code) = (printable(entry.input.name()), entry.level(), finding.rule.code);
+    let (file, level, code) = (printable(entry.input.name()), finding.level(), finding.rule.code);
     writeln!(
         out,
         "{bold}{file}:{line}:{column}:{bold:#} {colour}{level}[{code}]{colour:#}: {}",
-        entry.headline()
+        finding.headline()
     )?;
 
     let [before, marked, after] = excerpt(entry);

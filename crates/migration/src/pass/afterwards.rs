@@ -2,16 +2,16 @@
 
 use gatewright_api::keys::{ABANDON, DISABLE, LEGACY_FINALIZER, PARKED, PAUSE};
 use gatewright_api::{Group, Kind};
+use gatewright_k8s::MetadataEdit;
 
 use super::Pass;
 use super::steps::conflict;
 use crate::carry::was_carried;
+use crate::copy_state::{CopyState, NodeKeys};
 use crate::mirror::{Drift, Mirror, is_mirrored};
-use crate::node_keys::{CopyState, NodeKeys};
 use crate::parking::{is_in_flight, is_taken_over};
-use crate::patch::Edit;
 use crate::related::{RelatedObjects, Role};
-use crate::snapshot::{Object, resource};
+use crate::snapshot::Object;
 use crate::status::State;
 use crate::verify::{Verifier, at_risk_in};
 
@@ -50,8 +50,8 @@ impl<'a> Pass<'a> {
                 );
                 self.report(related, State::SourceGone, message);
             }
-            (Role::Released { target }, Some(source)) => self.follow_source(related, source, target),
-            (Role::Released { target }, None) => self.clean_up_after(related, target),
+            (Role::Unparked { target }, Some(source)) => self.follow_source(related, source, target),
+            (Role::Unparked { target }, None) => self.clean_up_after(related, target),
             (Role::TargetDeleted, Some(source)) => self.handle_deleted_target(related, source),
             (Role::Orphaned, _) => self.keep_orphan(related),
             _ => {}
@@ -71,7 +71,7 @@ impl<'a> Pass<'a> {
         }
         let drift = if source.metadata.is_terminating() { Drift::None } else { mirror.drift(target) };
         if self.start_window(related, target)
-            || self.sync_released(mirror, target, drift)
+            || self.sync_unparked(mirror, target, drift)
             || self.hand_over(Kind::NodeWright, target)
         {
             return self.report(related, State::Syncing, "Bringing its NodeWright up to date.");
@@ -110,8 +110,8 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn sync_released(&mut self, mirror: Mirror<'_>, target: &Object, drift: Drift) -> bool {
-        let mut edit = Edit::of(&target.metadata);
+    fn sync_unparked(&mut self, mirror: Mirror<'_>, target: &Object, drift: Drift) -> bool {
+        let mut edit = MetadataEdit::of(&target.metadata);
         mirror.catch_up(target, drift, &mut edit);
         for (stop, key) in [("pause", PAUSE), ("disable", DISABLE)] {
             if drift == Drift::Spec && mirror.source.metadata.is_set(&Group::Legacy.key(stop)) {
@@ -119,7 +119,7 @@ impl<'a> Pass<'a> {
             }
         }
         self.write(
-            edit.write(resource(Kind::NodeWright)),
+            edit.write(Kind::NodeWright.resource()),
             Some(target),
             "Synced",
             "Took the Skyhook's present spec.",
@@ -150,7 +150,7 @@ impl<'a> Pass<'a> {
     /// The only write that a source ever gets. Other finalizers stay.
     fn remove_finalizer(&mut self, source: &Object) -> bool {
         let metadata = &source.metadata;
-        let mut edit = Edit::of(metadata);
+        let mut edit = MetadataEdit::of(metadata);
         if metadata.is_terminating()
             && metadata.finalizers.iter().any(|finalizer| finalizer == LEGACY_FINALIZER)
         {
@@ -160,7 +160,7 @@ impl<'a> Pass<'a> {
             );
         }
         self.write(
-            edit.write(resource(Kind::Skyhook)),
+            edit.write(Kind::Skyhook.resource()),
             Some(source),
             "FinalizerRemoved",
             "Removed the old operator's finalizer.",

@@ -2,7 +2,7 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, PARKED, PAUSE};
-use gatewright_k8s::{Resource, Write, listed};
+use gatewright_k8s::{MetadataEdit, Resource, Write, listed, timestamp};
 use jiff::Timestamp;
 
 use super::afterwards::park_by_hand;
@@ -10,10 +10,8 @@ use super::{Pass, SHOWN};
 use crate::config_maps;
 use crate::mirror::is_mirrored;
 use crate::node_edit::Operation;
-use crate::parking::whole_seconds;
-use crate::patch::Edit;
 use crate::related::RelatedObjects;
-use crate::snapshot::{Object, resource};
+use crate::snapshot::Object;
 use crate::status::State;
 
 const PRUNING: &str =
@@ -32,12 +30,12 @@ impl<'a> Pass<'a> {
     pub(super) fn start_window(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
         let is_wanted = target.metadata.annotation(LEGACY_MIGRATED_AT).is_some()
             || (related.has_legacy_remains() && !self.options.cleanup_delay.is_zero());
-        let mut edit = Edit::of(&target.metadata);
-        edit.annotate(LEGACY_MIGRATED_AT, Some(&whole_seconds(self.options.now)));
+        let mut edit = MetadataEdit::of(&target.metadata);
+        edit.annotate(LEGACY_MIGRATED_AT, Some(&timestamp(self.options.now)));
         is_wanted
             && migrated_at(target).is_none()
             && self.write(
-                edit.write(resource(Kind::NodeWright)),
+                edit.write(Kind::NodeWright.resource()),
                 Some(target),
                 "WindowStarted",
                 "Started the rollback window.",
@@ -124,7 +122,7 @@ impl<'a> Pass<'a> {
 
     fn prune(&mut self, related: &RelatedObjects<'a>) -> bool {
         let pods = related.pods.iter().map(|pod| &pod.metadata).filter(|pod| !pod.is_terminating());
-        self.write_many(pods.map(|pod| Write::delete(pod.address(Resource::POD), pod.unchanged())))
+        self.write_many(pods.map(|pod| Write::delete(pod.reference(Resource::POD), pod.unchanged())))
             | self.edit_nodes(related, |keys| keys.can_prune().then_some(Operation::Prune))
     }
 }

@@ -1,13 +1,12 @@
 //! Collecting each node's share of a pass, so that it is patched once for all its Skyhooks.
 
 use gatewright_api::{Group, Mode};
-use gatewright_k8s::{Resource, listed};
+use gatewright_k8s::{Node, Resource, listed};
 
 use super::{Pass, SHOWN};
+use crate::copy_state::{CopyState, NodeKeys};
 use crate::node_edit::{NodeWork, Operation, awaits_shared_keys, has_only_legacy_ignore};
-use crate::node_keys::{CopyState, NodeKeys};
 use crate::related::RelatedObjects;
-use crate::snapshot::Node;
 use crate::status::{ObjectStatus, State};
 
 impl<'a> Pass<'a> {
@@ -53,7 +52,7 @@ impl<'a> Pass<'a> {
         if self.cluster.mode() == Mode::Ours {
             self.report_nodes(
                 State::LegacyTaint,
-                |node| node.spec.taints.iter().any(|taint| taint.key == Group::Legacy.name()),
+                |node| node.taints().iter().any(|taint| taint.key == Group::Legacy.name()),
                 "The taint skyhook.nvidia.com is still on",
                 "An operator without the bridge never lifts it. Replace it with nodewright.nvidia.com=runtime-required:NoSchedule, \
                  or remove it once the node's packages are done.",
@@ -87,7 +86,7 @@ impl<'a> Pass<'a> {
         if let Some(first) = concerned.first() {
             let names = listed(concerned.iter().map(|node| &node.name), SHOWN);
             self.migration.statuses.push(ObjectStatus {
-                subject: first.address(Resource::NODE),
+                subject: first.reference(Resource::NODE),
                 uid: first.uid.clone(),
                 name: String::new(),
                 state,

@@ -2,12 +2,12 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::ABANDON;
+use gatewright_k8s::MetadataEdit;
 
 use super::Pass;
 use super::steps::{conflict, refusal};
 use crate::mirror::{Drift, Mirror, is_mirrored};
-use crate::patch::Edit;
-use crate::snapshot::{Keys, Object, resource};
+use crate::snapshot::{Keys, Object};
 use crate::status::{ObjectStatus, State};
 
 const WHATS_NEXT: &str = "Delete it once no Skyhook names it.";
@@ -22,7 +22,7 @@ impl<'a> Pass<'a> {
                 obstacle => obstacle.unwrap_or_else(|| self.mirror_policy(source)),
             };
             self.migration.statuses.push(ObjectStatus {
-                subject: source.metadata.address(resource(Kind::LegacyPolicy)),
+                subject: source.metadata.reference(Kind::LegacyPolicy.resource()),
                 uid: source.metadata.uid.clone(),
                 name: source.name().to_owned(),
                 state,
@@ -45,9 +45,9 @@ impl<'a> Pass<'a> {
             Some((_, Drift::None)) => return (State::Migrated, WHATS_NEXT.into()),
             Some((_, Drift::Conflict)) => return (State::Conflict, conflict(Kind::Policy, source.name())),
             Some((target, drift)) => {
-                let mut edit = Edit::of(&target.metadata);
+                let mut edit = MetadataEdit::of(&target.metadata);
                 mirror.catch_up(target, drift, &mut edit);
-                (edit.write(resource(Kind::Policy)), State::Syncing, "Synced")
+                (edit.write(Kind::Policy.resource()), State::Syncing, "Synced")
             }
             None => match mirror.create(Keys::new()) {
                 Ok(write) => (Some(write), State::Creating, "Created"),

@@ -2,17 +2,16 @@
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
-use gatewright_k8s::{Event, Step, counted, listed, quoted};
+use gatewright_k8s::{Event, MetadataEdit, Step, counted, listed, quoted};
 use gatewright_policy::Finding;
 
 use super::{Pass, SHOWN};
 use crate::carry::carry_status;
 use crate::config_maps::converge;
 use crate::mirror::{Drift, Mirror};
-use crate::parking::{is_parked_for_rollback, park, parked_from_the_start, release, restored_pause, stops};
-use crate::patch::Edit;
+use crate::parking::{is_parked_for_rollback, park, parked_from_the_start, restored_pause, stops, unpark};
 use crate::related::{RelatedObjects, Role};
-use crate::snapshot::{Object, resource};
+use crate::snapshot::Object;
 use crate::status::State;
 use crate::verify::Verifier;
 
@@ -102,9 +101,9 @@ impl<'a> Pass<'a> {
             return (State::CopyingState, COPYING.into());
         }
         self.await_policy(source).unwrap_or_else(|| {
-            let address = source.metadata.address(resource(Kind::Skyhook));
+            let reference = source.metadata.reference(Kind::Skyhook.resource());
             let decision =
-                Event::normal(address, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
+                Event::normal(reference, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
             self.migration.plan.push(Step::from(write).reporting(decision));
             (
                 State::Creating,
@@ -174,13 +173,13 @@ impl<'a> Pass<'a> {
         if let Some(wait) = self.await_policy(source).filter(|_| drift == Drift::Spec) {
             return Some(wait);
         }
-        let mut edit = Edit::of(&target.metadata);
+        let mut edit = MetadataEdit::of(&target.metadata);
         mirror.catch_up(target, drift, &mut edit);
         for (key, value) in stops(source, &target.metadata.annotations) {
             edit.annotate(key, value.as_deref());
         }
         let message = "Took the Skyhook's present spec, pause and disable.";
-        self.write(edit.write(resource(Kind::NodeWright)), Some(target), "Synced", message).then(|| {
+        self.write(edit.write(Kind::NodeWright.resource()), Some(target), "Synced", message).then(|| {
             let remedy = format!("If an event says that this is refused, correct the NodeWright and remove its annotation {MIRRORED_FROM}.");
             (State::Syncing, format!("Bringing its NodeWright up to date. {remedy}"))
         })
@@ -215,7 +214,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Priorities order the objects against each other, so none starts while another is missing.
-    pub(super) fn release_together(
+    pub(super) fn unpark_together(
         &mut self,
         mut verified: Vec<(&RelatedObjects<'a>, &'a Object)>,
         unfinished: &[&str],
@@ -229,7 +228,7 @@ impl<'a> Pass<'a> {
                     ""
                 };
                 let message = format!("Released: every package that was done is still done.{stays}");
-                self.write(release(target, self.options.now), Some(target), "Released", message);
+                self.write(unpark(target, self.options.now), Some(target), "Released", message);
                 self.report(related, State::Releasing, "Verified, and being released.");
             } else {
                 let remedy = format!("To go on without one, annotate its Skyhook with {ABANDON}=true.");

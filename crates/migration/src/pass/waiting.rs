@@ -6,9 +6,9 @@ use gatewright_api::{Kind, Mode};
 use super::Pass;
 use super::afterwards::whats_next;
 use crate::carry::was_carried;
+use crate::copy_state::CopyState;
 use crate::keys::FOR_ROLLBACK;
 use crate::node_edit::Operation;
-use crate::node_keys::CopyState;
 use crate::parking::{is_in_flight, is_parked, park};
 use crate::related::{RelatedObjects, Role};
 use crate::status::State;
@@ -69,10 +69,10 @@ impl<'a> Pass<'a> {
 
     /// Reports a name that we have finished with, for which stopping the operator would change nothing.
     fn report_to_bridge(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) -> bool {
-        let is_released = matches!(role, Role::Released { target } if was_carried(target));
+        let is_unparked = matches!(role, Role::Unparked { target } if was_carried(target));
         match related.source {
             Some(source)
-                if is_in_flight(source) && (is_released || matches!(role, Role::Abandoned { .. })) =>
+                if is_in_flight(source) && (is_unparked || matches!(role, Role::Abandoned { .. })) =>
             {
                 let message = format!(
                     "Skyhook {0} is unfinished, which halts this release of the operator for every object. Delete it, \
@@ -81,8 +81,8 @@ impl<'a> Pass<'a> {
                 );
                 self.report(related, State::HaltsOperator, message);
             }
-            Some(source) if is_released => self.report(related, State::Migrated, whats_next(source)),
-            _ => return is_released,
+            Some(source) if is_unparked => self.report(related, State::Migrated, whats_next(source)),
+            _ => return is_unparked,
         }
         true
     }

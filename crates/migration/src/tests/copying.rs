@@ -1,7 +1,8 @@
 //! The copy table, the keys that belong to no Skyhook, and what a prune may take.
 
+use gatewright_k8s::sha256_hex;
+
 use super::*;
-use crate::patch::sha256;
 
 const RECORD: &str = "gatewright.dev/adopted_tuning";
 
@@ -9,7 +10,7 @@ fn tuning_on_a_node(old: Option<&str>, new: Option<&str>, recorded: Option<&str>
     let mut world = World::settled();
     world.annotate(Resource::NODE, "cpu-01", &legacy("nodeState_tuning"), old);
     world.annotate(Resource::NODE, "cpu-01", &current("nodeState_tuning"), new);
-    world.annotate(Resource::NODE, "cpu-01", RECORD, recorded.map(sha256).as_deref());
+    world.annotate(Resource::NODE, "cpu-01", RECORD, recorded.map(sha256_hex).as_deref());
     world
 }
 
@@ -32,13 +33,13 @@ fn the_record_tells_which_side_has_moved() {
         let mut world = tuning_on_a_node(before.0, before.1, before.2);
         world.settle();
         assert_eq!(world.on_node("cpu-01", &current("nodeState_tuning")), copy, "{before:?}");
-        assert_eq!(world.on_node("cpu-01", RECORD), record.map(sha256).as_deref(), "{before:?}");
+        assert_eq!(world.on_node("cpu-01", RECORD), record.map(sha256_hex).as_deref(), "{before:?}");
     }
 }
 
 #[test]
 fn the_record_is_a_sha_256_in_hexadecimal() {
-    assert_eq!(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_eq!(sha256_hex("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
 }
 
 #[test]

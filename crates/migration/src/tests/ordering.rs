@@ -29,7 +29,7 @@ fn assert_safe(start: &World, now: &World) {
         let key = format!("nodeState_{}", target.name());
         let (old, new) =
             (Packages::of(start.cluster.find(Kind::Skyhook, target.name()).unwrap()), Packages::of(target));
-        for node in start.cluster.nodes.keys() {
+        for node in start.cluster.nodes.keys().map(|node| &node.name) {
             let (before, after) = (
                 parse_state(start.on_node(node, &legacy(&key))),
                 parse_state(now.on_node(node, &current(&key))),
@@ -154,7 +154,7 @@ fn a_config_map_keeps_its_other_owners() {
         json!({"apiVersion": Group::Legacy.api_version(), "kind": "Skyhook", "name": "tuning", "uid": "2"});
     world.patch(Resource::CONFIG_MAP, name, json!({"metadata": {"ownerReferences": [skyhook, other]}}));
     world.settle();
-    let metadata = &world.cluster.config_maps[&("skyhook".into(), name.into())].metadata;
+    let metadata = &world.cluster.config_maps[&Resource::CONFIG_MAP.within("skyhook", name)].metadata;
     assert_eq!(json!(metadata.owner_references), json!([other]));
     assert_eq!(metadata.labels[&current("name")], "tuning");
 }

@@ -5,8 +5,8 @@ use gatewright_api::keys::{DISABLE, LEGACY_PAUSE, PARKED, PAUSE};
 use super::*;
 use crate::keys::PARKED_FOR;
 
-const SKYHOOK: Resource = resource(Kind::Skyhook);
-const NODEWRIGHT: Resource = resource(Kind::NodeWright);
+const SKYHOOK: Resource = Kind::Skyhook.resource();
+const NODEWRIGHT: Resource = Kind::NodeWright.resource();
 
 #[test]
 fn a_stop_under_either_prefix_reaches_the_target() {
@@ -138,7 +138,7 @@ fn a_deleted_target_is_verified_on_nodes_that_the_legacy_side_does_not_show() {
     let changes: [&dyn Fn(&mut World); 3] = [
         &|world| world.annotate(Resource::NODE, "control-01", &current("nodeState_tuning"), Some(&upgraded)),
         &|world| forget(world, "cpu-01"),
-        &|world| world.cluster.nodes.retain(|name, _| !["cpu-01", "gpu-01", GPU_02].contains(&&**name)),
+        &|world| world.cluster.nodes.retain(|node, _| !["cpu-01", "gpu-01", GPU_02].contains(&&*node.name)),
     ];
     for change in changes {
         let mut world = World::migrated();

@@ -3,7 +3,9 @@
 use gatewright_api::{Map, Package};
 use gatewright_k8s::{Path, printable, quoted};
 
+use crate::Finding;
 use crate::codes::nodewright::{DEPENDENCY_CYCLE, DEPENDENCY_MISSING, DEPENDENCY_VERSION_EMPTY};
+use crate::finding::Offender;
 use crate::findings::Findings;
 use crate::graph::{Cycle, cycles};
 
@@ -48,8 +50,8 @@ fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, 
         steps[MOST_STEPS_SHOWN - 1] = format!("({} more) -> {}", path.len() - MOST_STEPS_SHOWN, steps[0]);
     }
     let at = Path::package(name(&path[0])).field("dependsOn").key(name(&path[1]));
-    // Every edge of the tangle offends, a line each, so that another cycle through a stored one is new.
-    let tangle: Vec<_> = edges.iter().map(|(from, to)| quoted(name(from)) + &quoted(name(to))).collect();
+    // All edges are recorded, so that an update which adds another cycle through a stored one is denied.
+    let edges = edges.iter().map(|(from, to)| (quoted(name(from)), quoted(name(to))));
     let message = format!("the packages wait for each other: {}", steps.join(" -> "));
-    findings.add(DEPENDENCY_CYCLE.at(at, message).offender(tangle.join("\n")));
+    findings.add(Finding { offender: Offender::Edges(edges.collect()), ..DEPENDENCY_CYCLE.at(at, message) });
 }

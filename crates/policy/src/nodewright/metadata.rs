@@ -1,6 +1,6 @@
 //! The object's name and its pause and disable annotations.
 
-use gatewright_api::{Kind, keys};
+use gatewright_api::{Kind, keys, node_keys};
 use gatewright_k8s::names::LONGEST_LABEL;
 use gatewright_k8s::{Path, quoted};
 
@@ -9,8 +9,8 @@ use crate::codes::nodewright::{LEGACY_ANNOTATION_IGNORED, NAME_LONG, NAME_TOO_LO
 use crate::findings::Findings;
 
 /// The operator puts the name into node annotation keys, after these prefixes among others.
-const LONGEST_NAME: usize = LONGEST_LABEL - "nodeState_".len();
-const LONGEST_NAME_FOR_DRAINS: usize = LONGEST_LABEL - "drainBlocked_".len();
+const LONGEST_NAME: usize = LONGEST_LABEL - node_keys::STATE.len();
+const LONGEST_NAME_FOR_DRAINS: usize = LONGEST_LABEL - node_keys::DRAIN_BLOCKED.len();
 
 pub fn check(kind: Kind, object: &Object<'_>, findings: &mut Findings) {
     let length = object.name.len();

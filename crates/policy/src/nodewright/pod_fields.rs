@@ -5,18 +5,13 @@ use gatewright_k8s::names::{is_label_key, is_label_value};
 use gatewright_k8s::{Path, quoted};
 
 use super::package::Named;
-use super::values::quantity;
 use crate::codes::nodewright::{ENV_INVALID, TOLERATION_INVALID};
 use crate::findings::Findings;
 
 pub fn check_env(named: &Named<'_>, findings: &mut Findings) {
     for (index, variable) in named.package.env.iter().enumerate() {
-        let at = |field| named.at("env").index(index).field(field);
         if let Some((field, fault)) = env_fault(variable) {
-            findings.add(ENV_INVALID.at(at(field), fault));
-        }
-        if let Some(resource) = variable.value_from.as_ref().and_then(|source| source.resource.as_ref()) {
-            quantity(resource.divisor.as_ref(), || at("valueFrom.resourceFieldRef.divisor"), findings);
+            findings.add(ENV_INVALID.at(named.at("env").index(index).field(field), fault));
         }
     }
 }

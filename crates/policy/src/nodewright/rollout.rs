@@ -3,25 +3,20 @@
 use gatewright_api::{InterruptionBudget, Kind, Spec};
 use gatewright_k8s::{Path, quoted};
 
-use super::values::check_duration;
 use crate::codes::nodewright::{
-    BUDGET_BOTH, BUDGET_ZERO, DRAIN_GRACE_NEGATIVE, DRAIN_TIMEOUT_NEGATIVE, EVERY_NODE_AT_ONCE,
-    NEEDS_RUNTIME_REQUIRED, NODE_SELECTOR, POD_SELECTOR, POLICY_AND_BUDGET, POLICY_NOT_FOUND,
+    BUDGET_BOTH, BUDGET_ZERO, EVERY_NODE_AT_ONCE, NEEDS_RUNTIME_REQUIRED, NODE_SELECTOR, POD_SELECTOR,
+    POLICY_AND_BUDGET, POLICY_NOT_FOUND,
 };
 use crate::codes::request::NOT_CHECKED;
 use crate::findings::Findings;
 use crate::{Facts, PolicyFact, selector};
 
-pub fn check(kind: Kind, spec: &Spec<'_>, facts: &Facts<'_>, findings: &mut Findings) {
+pub fn check(kind: Kind, spec: &Spec<'_>, facts: &Facts, findings: &mut Findings) {
     check_budget(spec, findings);
     if !spec.deployment_policy.is_empty() {
-        check_policy(kind, &spec.deployment_policy, facts.policy, findings);
+        check_policy(kind, &spec.deployment_policy, &facts.policy, findings);
     }
-    if let Some(drain) = &*spec.drain_config {
-        let at = |field| move || Path::of("spec.drainConfig").field(field);
-        check_duration(drain.timeout.as_ref(), &DRAIN_TIMEOUT_NEGATIVE, at("timeout"), findings);
-        check_duration(drain.grace_period.as_ref(), &DRAIN_GRACE_NEGATIVE, at("gracePeriod"), findings);
-    }
+
     selector::check(spec.node_selector(), &NODE_SELECTOR, || Path::of("spec.nodeSelectors"), findings);
     if let Some(pods) = &*spec.pod_non_interrupt_labels {
         selector::check(pods, &POD_SELECTOR, || Path::of("spec.podNonInterruptLabels"), findings);
@@ -59,16 +54,16 @@ fn check_budget(spec: &Spec<'_>, findings: &mut Findings) {
     }
 }
 
-fn check_policy(kind: Kind, name: &str, fact: PolicyFact<'_>, findings: &mut Findings) {
+fn check_policy(kind: Kind, name: &str, fact: &PolicyFact, findings: &mut Findings) {
     let at = || Path::of("spec.deploymentPolicy");
     let finding = match fact {
         PolicyFact::Found(_) => return,
         PolicyFact::Unchecked => {
             NOT_CHECKED.at(at(), format!("whether policy {} exists was not checked", quoted(name)))
         }
-        PolicyFact::Missing(existing) => POLICY_NOT_FOUND
+        PolicyFact::Missing(similar) => POLICY_NOT_FOUND
             .at(at(), format!("there is no DeploymentPolicy {} in {}", quoted(name), kind.group().name()))
-            .suggest(findings.near_miss(name, existing.iter().map(String::as_str)))
+            .suggest(similar.as_deref())
             .offender(name),
     };
     findings.add(finding);

@@ -2,9 +2,9 @@
 
 use std::cell::LazyCell;
 
-use gatewright_api::progress::state_key;
 use gatewright_api::{Package, Version};
 use gatewright_k8s::{Path, quoted};
+use gatewright_rollout::progress::state_key;
 
 use super::Decoded;
 use crate::codes::nodewright::{

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use gatewright_cluster::cache::Caches;
 use gatewright_k8s::{Action, Event, ObjectRef, Plan, Precondition, Step, Write};
 use gatewright_runtime::Backoff;
 use tokio::time::{Instant, sleep};
@@ -121,12 +122,7 @@ impl History {
     }
 
     /// Picks what is due, and forgets what the plan no longer asks for.
-    pub fn select(
-        &mut self,
-        plan: Plan,
-        writer: &Writer,
-        cached: impl Fn(&ObjectRef) -> Option<String>,
-    ) -> Round {
+    pub fn select(&mut self, plan: Plan, writer: &Writer, caches: &Caches) -> Round {
         let now = Instant::now();
         self.plan_backoff = None;
         self.revisit = plan.revisit.and_then(|delay| now.checked_add(delay));
@@ -154,7 +150,7 @@ impl History {
                 continue;
             }
             let version_before = |write: &Write| match write.action {
-                Action::Delete(_) => cached(&write.target),
+                Action::Delete(_) => caches.version(&write.target),
                 _ => None,
             };
             let before = step.writes.iter().map(version_before).collect();

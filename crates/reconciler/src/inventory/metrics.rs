@@ -2,41 +2,40 @@
 
 use gatewright_gpu::plan::Summary;
 use gatewright_gpu::prerequisites::Missing;
-use prometheus_client::metrics::family::Family;
+use gatewright_runtime::metrics::{Labelled, register};
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
-type PerNode = Family<[(&'static str, String); 1], Gauge>;
+type PerNode = Labelled<Gauge, 1, String>;
 
-#[derive(Default)]
 pub struct Metrics {
     devices: PerNode,
     complete: PerNode,
     approved: PerNode,
-    not_met: Family<[(&'static str, &'static str); 1], Gauge>,
+    not_met: Labelled<Gauge, 1>,
 }
 
 impl Metrics {
     pub fn register(registry: &mut Registry) -> Self {
-        let metrics = Self::default();
-        for (name, help, family) in [
-            ("gatewright_gpu_devices", "GPUs that the node is known to have", &metrics.devices),
-            (
-                "gatewright_gpu_inventory_complete",
+        let registry = registry.sub_registry_with_prefix("gatewright_gpu");
+        Self {
+            devices: register(registry, "devices", "GPUs that the node is known to have"),
+            complete: register(
+                registry,
+                "inventory_complete",
                 "Whether a present PCI list names the node's GPUs",
-                &metrics.complete,
             ),
-            (
-                "gatewright_gpu_approved",
+            approved: register(
+                registry,
+                "approved",
                 "Whether the node is managed and all its GPUs are approved",
-                &metrics.approved,
             ),
-        ] {
-            registry.register(name, help, family.clone());
+            not_met: register(
+                registry,
+                "prerequisite_not_met",
+                "Whether the inventory lacks something that it needs",
+            ),
         }
-        let help = "Whether the inventory lacks something that it needs";
-        registry.register("gatewright_gpu_prerequisite_not_met", help, metrics.not_met.clone());
-        metrics
     }
 
     pub fn show_missing(&self, missing: &[Missing]) {

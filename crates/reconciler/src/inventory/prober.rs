@@ -2,18 +2,19 @@
 //!
 //! The runs go on beside the plans, so that a hung driver delays nothing else.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
+use gatewright_cluster::Source;
+use gatewright_cluster::cache::{Cache, Caches};
 use gatewright_gpu::clique::plugin::{Container, DaemonSet, Location, Pod};
 use gatewright_gpu::clique::{Membership, Reading, smi};
 use gatewright_k8s::names::is_dns_label;
-use gatewright_k8s::{Resource, quoted};
+use gatewright_k8s::{Objects, Resource, quoted};
 use gatewright_runtime::Backoff;
-use gatewright_runtime::cache::{Key, Objects, Watch};
-use gatewright_runtime::client::describe;
+use gatewright_runtime::request::describe;
 use k8s_openapi::api::core::v1;
 use kube::api::{Api, AttachParams};
 use tokio::io::AsyncReadExt;
@@ -21,9 +22,9 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout};
 
-use super::{ByNode, News, Optional, source};
+use super::ByNode;
 
-const DAEMON_SET: Resource = Resource::new("apps/v1", "DaemonSet", "daemonsets");
+pub const DAEMON_SET: Resource = Resource::new("apps/v1", "DaemonSet", "daemonsets");
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 /// A GPU takes about 15 kB.
 const OUTPUT_LIMIT_MIB: u64 = 2;
@@ -41,8 +42,8 @@ struct Probe {
 }
 
 struct Watches {
-    daemon_sets: Optional<Objects<DaemonSet>>,
-    pods: Optional<ByNode<Pod>>,
+    daemon_sets: Cache<Objects<DaemonSet>>,
+    pods: Cache<ByNode<Pod>>,
 }
 
 pub struct Prober {
@@ -57,11 +58,16 @@ pub struct Prober {
 }
 
 impl Prober {
-    pub fn watch(client: &kube::Client, location: Location, period: Option<Duration>) -> Self {
-        let within = |resource| source(resource).namespace(&location.namespace);
+    pub fn watch(
+        client: &kube::Client,
+        caches: &mut Caches,
+        location: Location,
+        period: Option<Duration>,
+    ) -> Self {
+        let within = |resource| Source::new(resource).namespace(&location.namespace);
         let watches = is_dns_label(&location.namespace).then(|| Watches {
-            daemon_sets: Optional::new(Watch::start(client, "plugin-daemonsets", within(DAEMON_SET), Some)),
-            pods: Optional::new(ByNode::watch(client, "plugin-pods", within(Resource::POD), Pod::node)),
+            daemon_sets: caches.watch("plugin-daemonsets", within(DAEMON_SET), Some),
+            pods: ByNode::watch(caches, "plugin-pods", within(Resource::POD), Pod::node),
         });
         Self {
             api: Api::namespaced(client.clone(), &location.namespace),
@@ -74,23 +80,25 @@ impl Prober {
         }
     }
 
-    /// Cancel-safe.
-    pub(super) async fn changed(&mut self) -> News {
-        let Some(Watches { daemon_sets, pods }) = &mut self.watches else {
-            return std::future::pending().await;
-        };
-        tokio::select! {
-            () = daemon_sets.changed() => News::AllNodes,
-            () = pods.changed() => {
-                News::Nodes(pods.followed.iter().flat_map(|pods| pods.cache.read().take_touched()).collect())
-            }
-            Some(Ok((node, container, reading))) = self.runs.join_next() => {
-                if let Some(probe) = self.probes.get_mut(&node).filter(|probe| probe.container == container) {
-                    probe.record(reading, self.period);
-                }
-                News::Nodes(vec![node])
-            }
+    /// Waits for a run to end, and returns its node. Cancelling the call loses nothing.
+    pub async fn finished(&mut self) -> Option<String> {
+        let ended = self.runs.join_next().await?;
+        let (node, container, reading) = ended.expect("a run neither panics nor is cancelled");
+        if let Some(probe) = self.probes.get_mut(&node).filter(|probe| probe.container == container) {
+            probe.record(reading, self.period);
         }
+        Some(node)
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.watches
+            .as_ref()
+            .is_none_or(|watches| watches.daemon_sets.is_synced() && watches.pods.is_synced())
+    }
+
+    /// The nodes whose plugin pods changed since the last call.
+    pub fn take_touched(&self) -> BTreeSet<String> {
+        self.watches.as_ref().map(|watches| watches.pods.read().take_touched()).unwrap_or_default()
     }
 
     pub fn forget(&mut self, node: &str) {
@@ -130,13 +138,12 @@ impl Prober {
     /// Where to run, or else the reading that stands in for a run.
     fn choose(&self, node: &str) -> Result<Container, Reading> {
         let (mut daemon_set, mut on_node) = (None, Vec::new());
-        if let Some(watches) = &self.watches {
-            let (Some(daemon_sets), Some(pods)) =
-                (watches.daemon_sets.watch.try_synced(), watches.pods.watch.try_synced())
-            else {
-                return Err(Reading::default());
-            };
-            daemon_set = daemon_sets.get(&Key::namespaced(&self.location.namespace, &self.location.name));
+        if !self.is_synced() {
+            return Err(Reading::default());
+        }
+        if let Some(Watches { daemon_sets, pods }) = &self.watches {
+            let key = DAEMON_SET.within(&self.location.namespace, &self.location.name);
+            daemon_set = daemon_sets.get(&key).map_err(Reading::unavailable)?;
             on_node = pods.read().on(node);
         }
         self.location
@@ -151,7 +158,7 @@ impl Probe {
         let retry = (reading.membership == Membership::Unknown || reading.warning.is_some())
             .then(|| self.backoff.next_delay());
         if retry.is_none() {
-            self.backoff.reset();
+            self.backoff = Backoff::new(FIRST_RETRY, LAST_RETRY);
         }
         self.next = retry.into_iter().chain(period).min().and_then(|delay| Instant::now().checked_add(delay));
         self.reading = reading;

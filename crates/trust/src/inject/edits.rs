@@ -39,7 +39,7 @@ pub struct Mark {
 impl Mark {
     pub fn new(map: &str, key: &'static str, value: String) -> Self {
         let map_path = format!("/metadata/{map}");
-        let entry_path = format!("{map_path}/{}", key.replace('/', "~1"));
+        let entry_path = format!("{map_path}/{}", json_patch::jsonptr::Token::new(key).encoded());
         Self { key, alone: print(&json!({key: value})), value, map_path, entry_path }
     }
 

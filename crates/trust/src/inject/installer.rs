@@ -1,7 +1,7 @@
 //! The init container that checks and merges the bundle.
 
 use gatewright_api::Version;
-use gatewright_k8s::{PatchText, Path};
+use gatewright_k8s::{ImageRef, PatchText, Path};
 use gatewright_policy::Finding;
 use gatewright_policy::codes::trust as codes;
 use serde::Serialize;
@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 
 use super::edits::{Printed, append, print};
 use crate::names::{
-    BUNDLE_DIR, BUNDLE_VOLUME, INSTALLER, LENDER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND, NVCA_VARIABLE,
-    OWN_COMMAND, PIN_FLAG,
+    BUNDLE_DIR, BUNDLE_VOLUME, IMAGE_SOURCE, INSTALLER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND,
+    NVCA_VARIABLE, OWN_COMMAND, PIN_FLAG,
 };
 use crate::pod::{Container, Resources, Spec, Text};
 use crate::{Fingerprint, ImageSource, Installation, InstallerSettings};
@@ -102,13 +102,13 @@ impl Template {
         }
         let (image, image_pull_policy, warning) = match self.settings.source {
             ImageSource::Gatewright => {
-                (self.settings.own_image(), self.settings.image_pull_policy.name(), None)
+                (self.settings.own_image(), self.settings.image_pull_policy.into(), None)
             }
             ImageSource::Init => {
-                let lender =
-                    spec.init_container(LENDER).filter(|(_, lender)| !lender.image.trim().is_empty());
-                let (index, lender) = lender.ok_or_else(|| no_image_to_borrow(worker))?;
-                (&*lender.image, &*lender.image_pull_policy, too_old(index, &lender.image))
+                let source =
+                    spec.init_container(IMAGE_SOURCE).filter(|(_, source)| !source.image.trim().is_empty());
+                let (index, source) = source.ok_or_else(|| no_image_to_borrow(worker))?;
+                (&*source.image, &*source.image_pull_policy, too_old(index, &source.image))
             }
         };
         let installer = Installer {
@@ -161,7 +161,8 @@ fn no_image_to_borrow(worker: &Container) -> Finding {
 }
 
 fn too_old(index: usize, image: &str) -> Option<Finding> {
-    let (_, tag) = image.split('@').next()?.rsplit_once("worker-init:")?;
+    let ImageRef { repository, tag, .. } = ImageRef::split(image);
+    let tag = tag.filter(|_| repository.ends_with("worker-init"))?;
     // A suffix such as `-amd64` is no pre-release.
     let release = tag.split('-').next()?;
     (Version::parse(release)? < Version::parse("1.2.0")?).then(|| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gatewright_k8s::{Event, Plan, Resource, Step};
 use serde_json::json;
 
-use super::{ConfigMap, Library, upsert};
+use super::{ConfigMap, KnownBundles, upsert};
 use crate::names::{ARCHIVE, CURRENT, LABEL};
 use crate::{Bundle, Fingerprint};
 
@@ -42,11 +42,11 @@ pub fn plan_archive<'a>(
     namespace: &str,
     stored: &BTreeMap<&str, &ArchiveEntry>,
     pinned: impl IntoIterator<Item = &'a Fingerprint>,
-    library: &'a Library,
+    known: &'a KnownBundles,
 ) -> Plan {
     let mut plan = Plan::default();
-    let wanted: BTreeSet<_> = pinned.into_iter().chain(library.current()).collect();
-    for bundle in wanted.into_iter().filter_map(|fingerprint| library.get(fingerprint)) {
+    let wanted: BTreeSet<_> = pinned.into_iter().chain(known.current()).collect();
+    for bundle in wanted.into_iter().filter_map(|fingerprint| known.get(fingerprint)) {
         let fingerprint = bundle.fingerprint();
         let target = Resource::CONFIG_MAP.within(namespace, format!("{CURRENT_NAME}-{}", fingerprint.hex()));
         let entry = stored.get(&*target.name);
@@ -58,7 +58,7 @@ pub fn plan_archive<'a>(
             plan.push(Step::from(write).reporting(Event::normal(target, "", "TrustBundleArchived", message)));
         }
     }
-    let current = library.current().map(ToString::to_string).unwrap_or_default();
+    let current = known.current().map(ToString::to_string).unwrap_or_default();
     let record = stored.get(CURRENT_NAME);
     if record.map_or(!current.is_empty(), |record| record.current.as_ref() != Some(&current)) {
         let target = Resource::CONFIG_MAP.within(namespace, CURRENT_NAME);

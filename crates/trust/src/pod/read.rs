@@ -9,15 +9,15 @@ use gatewright_k8s::json::{Cursor, JsonError, path_at};
 use gatewright_policy::{Finding, codes};
 use serde_json::value::RawValue;
 
-use super::{ConfigMapSource, Container, Item, Metadata, Mount, Picked, Pod, Spec, Variable, Volume};
+use super::{ConfigMapSource, Container, Item, Mount, Picked, Pod, PodMetadata, Spec, Variable, Volume};
 use crate::names::{
-    BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, INJECT_ANNOTATION, INSECURE_VARIABLE,
-    INSTALLER, LABEL, LENDER, MERGED_VOLUME, MIRROR_ANNOTATION, NVCA_VARIABLE, OS_LABEL, WORKER,
+    BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, IMAGE_SOURCE, INJECT_ANNOTATION,
+    INSECURE_VARIABLE, INSTALLER, LABEL, MERGED_VOLUME, MIRROR_ANNOTATION, NVCA_VARIABLE, OS_LABEL, WORKER,
 };
 
 type Result<T> = std::result::Result<T, JsonError>;
 
-const CONTAINERS: [&str; 3] = [WORKER, INSTALLER, LENDER];
+const CONTAINERS: [&str; 3] = [WORKER, INSTALLER, IMAGE_SOURCE];
 const VOLUMES: [&str; 2] = [BUNDLE_VOLUME, MERGED_VOLUME];
 const VARIABLES: [&str; 3] = [CERT_PATH_VARIABLE, INSECURE_VARIABLE, NVCA_VARIABLE];
 const ANNOTATIONS: [&str; 3] = [INJECT_ANNOTATION, FINGERPRINT_ANNOTATION, MIRROR_ANNOTATION];
@@ -45,8 +45,8 @@ pub fn undecodable(json: &str, error: JsonError) -> Finding {
     }
 }
 
-fn metadata<'a>(cursor: &mut Cursor<'a>) -> Result<Metadata<'a>> {
-    record(cursor, |metadata: &mut Metadata, cursor, key| match key {
+fn metadata<'a>(cursor: &mut Cursor<'a>) -> Result<PodMetadata<'a>> {
+    record(cursor, |metadata: &mut PodMetadata, cursor, key| match key {
         "name" => set(&mut metadata.name, cursor.string()),
         "namespace" => set(&mut metadata.namespace, cursor.string()),
         "deletionTimestamp" => set(&mut metadata.is_terminating, is_present(cursor)),

@@ -1,0 +1,218 @@
+//! Telling from pods and Deployments which of NVIDIA's operators runs.
+
+use gatewright_k8s::{ImageRef, Metadata, quoted};
+use serde::Deserialize;
+
+use super::settings::full_version;
+use crate::{Mode, OperatorSettings, Version};
+
+/// The label selector of the pods and Deployments to look at.
+pub const OPERATOR_SELECTOR: &str = "control-plane=controller-manager";
+const FIRST_WITH_BRIDGE: &str = "v0.18.0";
+const FIRST_WITHOUT_BRIDGE: &str = "v0.23.0";
+/// Only an operator with the bridge reads this variable, whatever its tag says.
+const BRIDGE_VARIABLE: &str = "LEGACY_CLEANUP_DELAY";
+
+/// A pod or a Deployment.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Workload {
+    metadata: Metadata,
+    spec: WorkloadSpec,
+    status: WorkloadStatus,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct WorkloadSpec {
+    replicas: Option<i32>,
+    template: Option<Box<Workload>>,
+    containers: Vec<Container>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct WorkloadStatus {
+    phase: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Container {
+    image: String,
+    env: Vec<Variable>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Variable {
+    name: String,
+}
+
+fn is_one_of(image: &str, endings: &[String]) -> bool {
+    let repository = ImageRef::split(image).repository;
+    let mut rests = endings.iter().filter_map(|ending| repository.strip_suffix(ending));
+    rests.any(|rest| rest.is_empty() || rest.ends_with('/'))
+}
+
+/// The operator's version, from the settings or else from the tag.
+fn version<'a>(image: &'a str, settings: &'a OperatorSettings) -> Option<Version<'a>> {
+    let ImageRef { tag, digest, .. } = ImageRef::split(image);
+    let mapped = [digest, tag].into_iter().find_map(|key| settings.versions.get(key.unwrap_or_default()));
+    full_version(mapped.map(String::as_str).or(tag)?)
+}
+
+/// What one workload says of the mode. The least of several decides.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct DetectedOperator {
+    pub mode: Mode,
+    /// Whole sentences. For an unknown mode they name the setting that settles it.
+    pub evidence: String,
+}
+
+impl DetectedOperator {
+    /// Nothing for a workload that has ended, or that cannot be the operator.
+    pub fn of(workload: &Workload, settings: &OperatorSettings) -> Option<Self> {
+        let Workload { metadata: Metadata { namespace, name, .. }, spec, status } = workload;
+        let (kind, pod) =
+            spec.template.as_ref().map_or(("Pod", spec), |template| ("Deployment", &template.spec));
+        let has_ended = spec.replicas == Some(0) || matches!(&*status.phase, "Succeeded" | "Failed");
+        if has_ended || settings.ignored_namespaces.contains(namespace) {
+            return None;
+        }
+        let running = |endings: &[String]| pod.containers.iter().find(|it| is_one_of(&it.image, endings));
+        let (container, mode, advice) = match (
+            running(&settings.images),
+            settings.namespaces.contains(namespace),
+        ) {
+            (Some(container), true) => match Self::mode_of(container, settings) {
+                Mode::Unknown => (
+                    container,
+                    Mode::Unknown,
+                    " Its tag names no release: map the tag or digest to one in the setting operator.versions.",
+                ),
+                mode => (container, mode, ""),
+            },
+            (Some(container), false) => (
+                container,
+                Mode::Unknown,
+                " If that is the operator, add its namespace to the setting operator.namespaces; if not, to \
+                 operator.ignoredNamespaces.",
+            ),
+            (None, true) if running(&settings.ignored_images).is_none() => (
+                pod.containers.first()?,
+                Mode::Unknown,
+                " If that is the operator, add its repository to the setting operator.images; if not, to \
+                 operator.ignoredImages.",
+            ),
+            (None, _) => return None,
+        };
+        let image = container.image.split_once('@').map_or(&*container.image, |(name, _digest)| name);
+        let evidence = format!("{kind} {namespace}/{name} runs {}.{advice}", quoted(image));
+        Some(Self { mode, evidence })
+    }
+
+    fn mode_of(container: &Container, settings: &OperatorSettings) -> Mode {
+        let release = version(&container.image, settings);
+        if release.is_none() {
+            Mode::Unknown
+        } else if release < Version::parse(FIRST_WITH_BRIDGE) {
+            Mode::Old
+        } else if release < Version::parse(FIRST_WITHOUT_BRIDGE)
+            || container.env.iter().any(|variable| variable.name == BRIDGE_VARIABLE)
+        {
+            Mode::Bridged
+        } else {
+            Mode::Ours
+        }
+    }
+
+    pub fn failed(cause: impl std::fmt::Display) -> Self {
+        let evidence = format!(
+            "The look-up failed: {cause}. It needs the right to list and watch pods and Deployments in all namespaces."
+        );
+        Self { mode: Mode::Unknown, evidence }
+    }
+
+    /// The mode, given the sighting that decides. With no operator at all, migrating is our job.
+    pub fn mode(deciding: Option<&Self>) -> Mode {
+        deciding.map_or(Mode::Ours, |detected| detected.mode)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const IMAGE: &str = "registry.example.com:5000/nvidia/skyhook/operator";
+
+    fn pod(namespace: &str, image: &str) -> Value {
+        json!({"metadata": {"namespace": namespace, "name": "manager"},
+            "spec": {"containers": [{"image": "example.com/proxy:v0.1.0"}, {"image": image}]}})
+    }
+
+    fn sight(workload: &Value, settings: &OperatorSettings) -> Option<DetectedOperator> {
+        DetectedOperator::of(&Workload::deserialize(workload).unwrap(), settings)
+    }
+
+    fn mode(workload: &Value) -> Option<Mode> {
+        sight(workload, &OperatorSettings::default()).map(|detected| detected.mode)
+    }
+
+    #[test]
+    fn the_tag_decides_the_mode() {
+        for (suffix, expected) in [
+            (":v0.17.0", Mode::Old),
+            (":0.9.1@sha256:abc", Mode::Old),
+            (":v0.18.0", Mode::Bridged),
+            (":v0.23.0-rc.1", Mode::Bridged),
+            (":v0.23.0", Mode::Ours),
+            (":v1.0.0", Mode::Ours),
+            (":latest", Mode::Unknown),
+            (":4711", Mode::Unknown),
+            ("@sha256:abc", Mode::Unknown),
+            ("", Mode::Unknown),
+        ] {
+            assert_eq!(mode(&pod("skyhook", &format!("{IMAGE}{suffix}"))), Some(expected), "{suffix}");
+        }
+    }
+
+    #[test]
+    fn a_late_release_that_still_has_the_bridge_is_bridged() {
+        let mut late = pod("nodewright", "nvcr.io/nvidia/nodewright/operator:v0.24.0");
+        late["spec"]["containers"][1]["env"] = json!([{"name": "LEGACY_CLEANUP_DELAY", "value": "24h"}]);
+        assert_eq!(mode(&late), Some(Mode::Bridged));
+    }
+
+    #[test]
+    fn only_what_runs_or_will_run_counts() {
+        let mut old = pod("skyhook", &format!("{IMAGE}:v0.17.0"));
+        let deployment = |replicas: i32| json!({"metadata": old["metadata"], "spec": {"replicas": replicas, "template": old}});
+        assert_eq!(mode(&deployment(1)), Some(Mode::Old));
+        assert_eq!(mode(&deployment(0)), None);
+        old["status"] = json!({"phase": "Failed"});
+        assert_eq!(mode(&old), None);
+        assert_eq!(mode(&pod("team", "example.com/notskyhook/operator:v0.1.0")), None);
+    }
+
+    #[test]
+    fn every_unknown_names_the_setting_that_settles_it() {
+        let elsewhere = pod("team", &format!("{IMAGE}:v0.17.0"));
+        let mirrored = pod("skyhook", "example.com/mirror:v0.17.0");
+        let untagged = pod("skyhook", &format!("{IMAGE}:latest"));
+        for (workload, setting, value, expected) in [
+            (&elsewhere, "namespaces", json!(["team"]), Some(Mode::Old)),
+            (&elsewhere, "ignoredNamespaces", json!(["team"]), None),
+            (&mirrored, "images", json!(["mirror"]), Some(Mode::Old)),
+            (&mirrored, "ignoredImages", json!(["example.com/mirror"]), None),
+            (&untagged, "versions", json!({"latest": "v0.20.0"}), Some(Mode::Bridged)),
+        ] {
+            let unsettled = sight(workload, &OperatorSettings::default()).unwrap();
+            assert_eq!(unsettled.mode, Mode::Unknown);
+            assert!(unsettled.evidence.contains(&format!("operator.{setting}")), "{}", unsettled.evidence);
+            let settings = OperatorSettings::deserialize(json!({setting: value})).unwrap();
+            assert_eq!(sight(workload, &settings).map(|detected| detected.mode), expected, "{setting}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Where the migration stands, as metrics.
+
+use gatewright_api::Mode;
+use gatewright_migration::{Migration, State};
+use gatewright_runtime::metrics::{Labelled, register};
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use strum::VariantArray;
+
+pub(super) struct Metrics {
+    mode: Labelled<Gauge, 1, String>,
+    objects: Labelled<Gauge, 1>,
+    holds: Gauge,
+    needs_attention: Gauge,
+}
+
+impl Metrics {
+    pub fn register(registry: &mut Registry) -> Self {
+        let registry = registry.sub_registry_with_prefix("gatewright_migration");
+        Self {
+            mode: register(registry, "mode", "Which of NVIDIA's operators runs"),
+            objects: register(registry, "objects", "Objects in each state of the migration"),
+            holds: register(registry, "holds", "Skyhooks that keep every object from being migrated"),
+            needs_attention: register(registry, "needs_attention", "Objects that wait for a person"),
+        }
+    }
+
+    pub fn set(&self, present: Mode, migration: &Migration) {
+        for &mode in Mode::VARIANTS {
+            self.mode.get_or_create(&[("mode", mode.to_string())]).set((mode == present).into());
+        }
+        let count = |test: &dyn Fn(State) -> bool| {
+            migration.statuses.iter().map(|it| i64::from(test(it.state))).sum()
+        };
+        for &state in State::VARIANTS {
+            self.objects.get_or_create(&[("state", state.into())]).set(count(&|it| it == state));
+        }
+        // An unfinished rollout is in nobody's way while its operator still runs.
+        self.holds.set(count(&|state| state == State::Holding));
+        self.needs_attention.set(count(&State::needs_a_person));
+    }
+}
