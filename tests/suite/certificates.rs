@@ -7,11 +7,13 @@ mod rotation;
 mod secret;
 
 use std::collections::BTreeSet;
+use std::io;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use gatewright_testkit::chart::{NAMESPACE, WEBHOOK};
 use gatewright_testkit::{Cluster, Process, Resource};
+use rustls::AlertDescription;
 use serde_json::{Value, json};
 
 use crate::server::client::Endpoint;
@@ -72,4 +74,18 @@ pub fn blank_bundles(cluster: &Cluster) {
 /// One replica, trusted through the CAs in the Secret.
 pub fn endpoint_of(cluster: &Cluster, replica: &Process) -> Endpoint {
     Endpoint::new(replica.address(), HOST, stored(cluster, "ca.crt").as_bytes())
+}
+
+/// How the server ends a new connection. Nothing is sent on it, since a reset could overtake an alert.
+#[track_caller]
+fn refusal(endpoint: &Endpoint) -> io::Error {
+    endpoint.try_connect().and_then(|mut connection| connection.try_receive()).unwrap_err()
+}
+
+/// The server must refuse the handshake with this TLS alert.
+#[track_caller]
+fn assert_alert(endpoint: &Endpoint, alert: AlertDescription) {
+    let error = refusal(endpoint);
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    assert_eq!(cause, Some(&rustls::Error::AlertReceived(alert)), "{error}");
 }

@@ -1,16 +1,19 @@
 //! Certificates in files: a standalone server's own, and mounted ones.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_testkit::{eventually, eventually_within, scratch};
+use rustls::AlertDescription;
 use rustls_pki_types::pem::PemObject;
 use rustls_pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 
 use super::authority::{Authority, Issued};
+use super::{assert_alert, refusal};
 use crate::server::client::{Endpoint, review, trusting};
 use crate::server::standalone::{serve_in, wait_for_metric};
 
@@ -91,21 +94,20 @@ fn a_client_certificate_can_be_required_by_ca_and_name() {
     let server = serve_in(folder.path(), &settings).args(MOUNTED).spawn();
 
     let anonymous = Endpoint::new(server.address(), "localhost", own.ca.as_bytes());
-    let review_as = |client: &Issued| {
+    let presenting = |client: &Issued| {
         let chain = vec![CertificateDer::from_pem_slice(client.cert.as_bytes()).unwrap()];
         let key = PrivateKeyDer::from_pem_slice(client.key.as_bytes()).unwrap();
         let config = Arc::new(trusting(own.ca.as_bytes()).with_client_auth_cert(chain, key).unwrap());
-        Endpoint { config, ..anonymous.clone() }.try_review()
+        Endpoint { config, ..anonymous.clone() }
     };
-    review_as(&api_server).unwrap().assert_allowed();
-    assert!(
-        anonymous.try_review().is_err()
-            && review_as(&stranger).is_err()
-            && review_as(&clients.issue("kubelet")).is_err()
-    );
+    presenting(&api_server).try_review().unwrap().assert_allowed();
+    assert_alert(&anonymous, AlertDescription::CertificateRequired);
+    assert_alert(&presenting(&stranger), AlertDescription::UnknownCA);
+    // The name is checked after the handshake, so there is no alert.
+    assert_eq!(refusal(&presenting(&clients.issue("kubelet"))).kind(), ErrorKind::UnexpectedEof);
     wait_for_metric(&server, r#"gatewright_connections_dropped_total{reason="client_name"}"#, 1);
 
     fs::write(folder.path().join("clients.crt"), &stranger.ca).unwrap();
-    eventually("the new client CA is in force", || review_as(&stranger));
-    assert!(review_as(&api_server).is_err());
+    eventually("the new client CA is in force", || presenting(&stranger).try_review()).assert_allowed();
+    assert_alert(&presenting(&api_server), AlertDescription::UnknownCA);
 }

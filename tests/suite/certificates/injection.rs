@@ -4,10 +4,11 @@ use std::fs;
 
 use gatewright_api::Group;
 use gatewright_testkit::{Cluster, Installation, eventually, scratch};
+use rustls::AlertDescription;
 use serde_json::json;
 
 use super::authority::Authority;
-use super::{HOST, blank_bundles, bundles, count, policy, set_bundles};
+use super::{HOST, assert_alert, blank_bundles, bundles, count, endpoint_of, policy, set_bundles};
 use crate::server::client::Endpoint;
 use crate::server::standalone::wait_for_metric;
 
@@ -81,5 +82,5 @@ fn the_api_server_is_admitted_by_its_client_certificate() {
     let webhook = installation.webhook_with(&json!({"certificates": clients})).spawn();
     installation.serve(&webhook);
     cluster.create(&policy()).ok();
-    assert!(super::endpoint_of(&cluster, &webhook).try_review().is_err());
+    assert_alert(&endpoint_of(&cluster, &webhook), AlertDescription::CertificateRequired);
 }

@@ -15,6 +15,15 @@ pub fn cluster_with_webhook() -> (Cluster, (Installation, Process)) {
     (cluster, (installation, webhook))
 }
 
+/// What kubectl prints for an error that never reaches the webhook: mostly the start of its path.
+fn in_kubectls_words(error: &str) -> String {
+    match error.split_once(' ').unwrap() {
+        ("unknown-kind", _) => "no matches for kind".to_owned(),
+        ("field-required", "metadata.name") => "resource name may not be empty".to_owned(),
+        (_, path) => path.split(['.', '[']).take(2).collect::<Vec<_>>().join("."),
+    }
+}
+
 /// Asserts that the dry run refuses exactly when `verdict` does, and for the webhook's rules by the same code.
 #[track_caller]
 pub fn assert_dry_run_agrees(cluster: &Cluster, text: &str, verdict: &Verdict) {
@@ -30,6 +39,9 @@ pub fn assert_dry_run_agrees(cluster: &Cluster, text: &str, verdict: &Verdict) {
             "{text}\n{}",
             dry_run.stderr
         );
+    } else if verdict.code != 0 {
+        let is_shown = |error: &String| dry_run.stderr.contains(&in_kubectls_words(error));
+        assert!(verdict.errors().iter().any(is_shown), "{text}\n{}", dry_run.stderr);
     }
 }
 

@@ -179,4 +179,5 @@ fn a_file_that_cannot_be_rewritten_safely_is_left_as_it_is() {
     fs::write(folder.path().join(name), &legacy).unwrap();
     let finished = gatewright(&["migrate", "--write", name, "absent.yaml"]).current_dir(folder.path()).run();
     assert_eq!((finished.code, fs::read_to_string(folder.path().join(name)).unwrap()), (Some(2), legacy));
+    assert!(finished.stderr.contains("cannot read absent.yaml: No such file"), "{}", finished.stderr);
 }

@@ -1,7 +1,7 @@
 //! The manifest reader against the real kubectl.
 
 use gatewright_manifest::{Input, to_yaml};
-use gatewright_testkit::{Program, in_parallel, tool};
+use gatewright_testkit::{Finished, Program, in_parallel, tool};
 use serde_json::Value;
 
 use super::forms::{utf16, values};
@@ -24,28 +24,27 @@ const READABLE: [&str; 12] = [
     "d:\n- - 1\n  -\n- a: 1\n  b:\n  - 2\n-   [c: 3]",
 ];
 
-const REFUSED: [&str; 12] = [
-    "d: .inf",
-    "d: .NaN",
-    "d: {~: 1}",
-    "d: {{ a }}",
-    "d: *absent",
-    "d: &d [*d]",
-    "d: {<<: 1}",
-    "d: !!int a",
-    "d:\n\t- 1",
-    "d: a: b",
-    "d: \"\u{7}\"",
-    "d: 1\n--- {e: 2}",
+/// A body, then kubectl's reason and ours. The fault is on the body's last line.
+const REFUSED: [(&str, &str, &str); 12] = [
+    ("d: .inf", "unsupported value: +Inf", ".inf is not a number that JSON has"),
+    ("d: .NaN", "unsupported value: NaN", ".NaN is not a number that JSON has"),
+    ("d: {~: 1}", "unsupported map key", "a key is empty or null"),
+    ("d: {{ a }}", "invalid map key", "a list or a mapping is used as a key"),
+    ("d: *absent", "unknown anchor 'absent'", "unknown anchor"),
+    ("d: &d [*d]", "anchor 'd' value contains itself", "an alias is inside the anchor"),
+    ("d: {<<: 1}", "map merge requires map", "`<<` takes a mapping"),
+    ("d: !!int a", "cannot decode !!str `a` as a !!int", "does not fit its tag !!int"),
+    ("d:\n\t- 1", "character that cannot start any token", "tabs disallowed"),
+    ("d: a: b", "mapping values are not allowed", "mapping values are not allowed"),
+    ("d: \"\u{7}\"", "control characters are not allowed", "the control character U+0007"),
+    ("d: 1\n--- {e: 2}", "invalid Yaml document separator", "only a comment may follow `---`"),
 ];
 
-fn through_kubectl(content: &[u8]) -> Option<Vec<Value>> {
-    let finished = Program::new(tool("kubectl"))
+fn through_kubectl(content: &[u8]) -> Finished {
+    Program::new(tool("kubectl"))
         .args(["patch", "--local", "--type=merge", "--patch={}", "--output=json", "--filename=-"])
         .stdin(content)
-        .run();
-    let objects = serde_json::Deserializer::from_str(&finished.stdout).into_iter();
-    (finished.code == Some(0)).then(|| objects.map(Result::unwrap).collect())
+        .run()
 }
 
 #[test]
@@ -63,7 +62,9 @@ fn awkward_files_read_as_they_do_in_kubectl() {
         values(&stream).iter().map(to_yaml).collect::<Vec<_>>().join("---\n").into(),
     ];
     in_parallel(&contents, |content: &Vec<u8>| {
-        let (ours, theirs) = (values(content), through_kubectl(content).expect("kubectl reads it"));
+        let (ours, printed) = (values(content), through_kubectl(content).ok());
+        let theirs: Vec<Value> =
+            serde_json::Deserializer::from_str(&printed).into_iter().map(Result::unwrap).collect();
         assert_eq!(ours.len(), theirs.len());
         for (ours, theirs) in ours.iter().zip(&theirs) {
             assert_eq!(ours.to_string(), theirs.to_string());
@@ -73,9 +74,12 @@ fn awkward_files_read_as_they_do_in_kubectl() {
 
 #[test]
 fn what_kubectl_refuses_is_refused() {
-    in_parallel(&REFUSED, |body| {
+    in_parallel(&REFUSED, |(body, their_reason, our_reason)| {
         let text = format!("{HEAD}{body}");
-        assert_eq!(through_kubectl(text.as_bytes()), None, "{body}");
-        assert!(Input::new("test", text).manifests().is_err(), "{body}");
+        let theirs = through_kubectl(text.as_bytes()).failed();
+        assert!(theirs.contains(their_reason), "{body}: {theirs}");
+        let ours = Input::new("test", &text).manifests().unwrap_err().to_string();
+        let place = format!("test:{}:", text.lines().count());
+        assert!(ours.starts_with(&place) && ours.contains(our_reason), "{body}: {ours}");
     });
 }
