@@ -9,4 +9,5 @@ mod gpu;
 mod insight;
 mod migration;
 mod server;
+mod stored;
 mod trust;

@@ -223,7 +223,7 @@ impl Cluster {
         }
     }
 
-    /// Recreates saved objects, owners first, with their status and generations.
+    /// Recreates saved objects, owners first, with their status, generations and field managers.
     pub fn load_snapshot(&self, objects: &[Value]) {
         snapshot::load(self, objects);
     }

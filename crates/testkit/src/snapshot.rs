@@ -36,7 +36,12 @@ fn restore(api: &Api, mut saved: Value) -> Value {
     };
 
     let live = match text(&saved["kind"]) {
-        "Skyhook" | "NodeWright" => create_at_generation(&resource, &saved),
+        "Skyhook" | "NodeWright" => create_at_generation(&resource, &saved, "priority", |priority, left| {
+            (priority.as_i64().unwrap_or(1) + left).into()
+        }),
+        "GPUDevice" => create_at_generation(&resource, &saved, "approved", |approved, left| {
+            ((approved == true) ^ (left % 2 == 1)).into()
+        }),
         "Namespace" => {
             api.create_namespace(name);
             resource.merge(name, &json!({"metadata": saved["metadata"]})).ok()
@@ -51,22 +56,29 @@ fn restore(api: &Api, mut saved: Value) -> Value {
     if !saved["status"].is_null() && saved["status"] != live["status"] {
         set(&resource.subresource("status"), "status");
     }
+    // The writes above have made every field ours.
+    if let Some(managers) = saved["metadata"].get("managedFields") {
+        resource.merge(name, &json!({"metadata": {"managedFields": managers}})).ok();
+    }
     live
 }
 
-/// The generation counts changes of the spec, so the priority takes a detour of that many steps.
-fn create_at_generation(resource: &Resource, saved: &Value) -> Value {
+/// The generation counts changes of the spec, so one field takes a detour of that many steps.
+/// `detour` is given the field's saved value and the number of steps left.
+fn create_at_generation(
+    resource: &Resource,
+    saved: &Value,
+    field: &str,
+    detour: fn(&Value, i64) -> Value,
+) -> Value {
     let changes = saved["metadata"]["generation"].as_i64().unwrap_or(1) - 1;
-    let priority = &saved["spec"]["priority"];
-    let with_changes_left = |left: i64| match left {
-        0 => priority.clone(),
-        _ => (priority.as_i64().unwrap_or(1) + left).into(),
-    };
+    let value = &saved["spec"][field];
+    let with_changes_left = |left: i64| if left == 0 { value.clone() } else { detour(value, left) };
     let mut first = saved.clone();
     if changes > 0 {
-        first["spec"]["priority"] = with_changes_left(changes);
+        first["spec"][field] = with_changes_left(changes);
     }
     (0..changes).rev().fold(resource.create(&first).ok(), |_, left| {
-        resource.merge(name_of(saved), &json!({"spec": {"priority": with_changes_left(left)}})).ok()
+        resource.merge(name_of(saved), &json!({"spec": {field: with_changes_left(left)}})).ok()
     })
 }
