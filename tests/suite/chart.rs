@@ -6,6 +6,7 @@ mod fence;
 mod lifecycle;
 mod rendering;
 mod running;
+mod starting;
 mod values;
 
 use gatewright_testkit::{Cluster, Resource};

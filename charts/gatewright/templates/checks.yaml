@@ -1,4 +1,10 @@
-{{- /* Refuses values that are each well-formed but do not work together. It renders nothing. */ -}}
+{{- /* Refuses values that are each well-formed but would stop a program or do not work together. It renders nothing. */ -}}
+
+{{- with .Values.fullnameOverride -}}
+  {{- if not (kindIs "string" (printf "name: %s" . | fromYaml).name) -}}
+    {{- fail (printf "fullnameOverride cannot be %q, which YAML does not read as text" .) -}}
+  {{- end -}}
+{{- end -}}
 
 {{- with .Values.webhook -}}
   {{- if eq (int .port) (int .adminPort) -}}
@@ -24,6 +30,38 @@
   {{- end -}}
 {{- end -}}
 
+{{- if and .Values.reconciler.enabled (not .Values.reconciler.adminPort) -}}
+  {{- fail "reconciler.enabled needs reconciler.adminPort" -}}
+{{- end -}}
+
+{{- /* Each duration in nanoseconds. The fallbacks are the programs' defaults. */ -}}
+{{- $nanoseconds := dict -}}
+{{- $second := 1000000000 -}}
+{{- range $section, $fallbacks := dict
+  "server" (dict "handshakeTimeout" "5s" "headerTimeout" "5s" "bodyTimeout" "10s" "idleTimeout" "2m" "maxConnectionAge" "5m" "drainDelay" "15s" "drainTimeout" "95s")
+  "certificates" (dict "caLifetime" "87600h" "leafLifetime" "2160h" "propagationDelay" "1m")
+  "migration" (dict "legacyCleanupDelay" "24h")
+  "inventory" (dict "resyncPeriod" "5m") -}}
+  {{- range $key, $fallback := $fallbacks -}}
+    {{- $text := get (get $.Values $section | default dict) $key | default $fallback -}}
+    {{- $_ := set $nanoseconds $key (include "gatewright.nanoseconds" (list (printf "%s.%s" $section $key) $text) | int64) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- range list "handshakeTimeout" "headerTimeout" "bodyTimeout" -}}
+  {{- if not (get $nanoseconds .) -}}
+    {{- fail (printf "server.%s must be above zero" .) -}}
+  {{- end -}}
+{{- end -}}
+{{- if lt $nanoseconds.idleTimeout (mul 120 $second) -}}
+  {{- fail "server.idleTimeout must be at least 120s, so that the API server closes an idle connection first" -}}
+{{- end -}}
+{{- $body := .Values.server.maxBodyBytes | default 33554432 | int64 -}}
+{{- $buffered := .Values.server.maxBufferedBytes | default 67108864 | int64 -}}
+{{- if lt $buffered (add $body 1048576) -}}
+  {{- fail (printf "server.maxBufferedBytes (%d) must be at least 1 MiB above server.maxBodyBytes (%d)" $buffered $body) -}}
+{{- end -}}
+
 {{- with .Values.certificates -}}
   {{- if and .certManager.enabled .existingSecret -}}
     {{- fail "certificates.certManager.enabled and certificates.existingSecret each supply the certificate: keep one" -}}
@@ -37,6 +75,18 @@
   {{- if and .clientCa.names (not .clientCa.configMap) -}}
     {{- fail "certificates.clientCa.names needs certificates.clientCa.configMap" -}}
   {{- end -}}
+  {{- if and .clientCa.configMap (has (.clientCa.key | default ".") (list "." "..")) -}}
+    {{- fail "certificates.clientCa.key must be a key of the ConfigMap, such as ca.crt" -}}
+  {{- end -}}
+  {{- if lt $nanoseconds.propagationDelay $second -}}
+    {{- fail "certificates.propagationDelay must be at least 1s" -}}
+  {{- end -}}
+  {{- if lt (div $nanoseconds.leafLifetime 9) $nanoseconds.propagationDelay -}}
+    {{- fail "certificates.leafLifetime (by default 2160h) must be at least 9 times certificates.propagationDelay (1m)" -}}
+  {{- end -}}
+  {{- if lt $nanoseconds.caLifetime $nanoseconds.leafLifetime -}}
+    {{- fail "certificates.caLifetime (by default 87600h) must be at least certificates.leafLifetime (2160h)" -}}
+  {{- end -}}
 {{- end -}}
 
 {{- with .Values.trust -}}
@@ -48,6 +98,10 @@
     {{- if not (contains "-----BEGIN CERTIFICATE-----" .bundle) -}}
       {{- fail "trust.bundle holds no PEM certificate: pass the file's content, as in --set-file trust.bundle=roots.pem, or null to turn injection off" -}}
     {{- end -}}
+    {{- $found := include "gatewright.fingerprint" (trimPrefix "\ufeff" .bundle) -}}
+    {{- if not (has (.fingerprint | default "" | trim | lower) (list "" $found)) -}}
+      {{- fail (printf "trust.fingerprint is %q, but the fingerprint of trust.bundle is %s" .fingerprint $found) -}}
+    {{- end -}}
     {{- if not (include "gatewright.isReconciling" $) -}}
       {{- fail "trust.bundle needs reconciler.enabled, with a replica and without reconciler.dryRun: injected pods wait for the ConfigMap that the reconciler creates" -}}
     {{- end -}}
@@ -56,6 +110,18 @@
   {{- end -}}
   {{- if and (eq (dig "installer" "source" "" .) "init") (dig "installer" "image" "" .) -}}
     {{- fail "trust.installer.source=init uses the image of the pod's own init container: leave out trust.installer.image" -}}
+  {{- end -}}
+  {{- $image := dig "installer" "image" "" . -}}
+  {{- if and (trim $image) (regexMatch `[\s\pZ]` $image) -}}
+    {{- fail "trust.installer.image contains white space" -}}
+  {{- end -}}
+  {{- with .mountPath -}}
+    {{- if or (eq . "/") (ne . (clean .)) -}}
+      {{- fail "trust.mountPath must be a folder below /, written without `.`, `..`, `//` or a final `/`" -}}
+    {{- end -}}
+    {{- if regexMatch "^(/nvcf/trust|/merged-certs)(/|$)" . -}}
+      {{- fail "trust.mountPath is at or below /nvcf/trust or /merged-certs, which the installer uses" -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 
@@ -66,7 +132,20 @@
   {{- if ne (eq (dig "deviceApproval" "mode" "" .) "Selector") (hasKey (.deviceApproval | default dict) "selector") -}}
     {{- fail "inventory.deviceApproval.mode=Selector and inventory.deviceApproval.selector need each other" -}}
   {{- end -}}
+  {{- if eq (dig "deviceApproval" "mode" "" .) "Selector" -}}
+    {{- include "gatewright.checkDeviceSelector" .deviceApproval.selector -}}
+  {{- end -}}
+  {{- if and $nanoseconds.resyncPeriod (lt $nanoseconds.resyncPeriod $second) -}}
+    {{- fail "inventory.resyncPeriod must be at least 1s, or 0s for never" -}}
+  {{- end -}}
+  {{- $key := dig "managedNodes" "labelKey" "" . -}}
+  {{- include "gatewright.checkLabelKey" (list "inventory.managedNodes.labelKey" $key) -}}
+  {{- if eq (trim $key) "gpu.gatewright.dev/approved" -}}
+    {{- fail "inventory.managedNodes.labelKey is the label that the inventory writes itself: choose another" -}}
+  {{- end -}}
 {{- end -}}
+
+{{- include "gatewright.checkLabelKey" (list "placement.topologyKey" (.Values.placement.topologyKey | default "")) -}}
 
 {{- if and (hasKey .Values.inventory "cliqueSource") (not .Values.inventory.enabled) -}}
   {{- fail "inventory.cliqueSource needs inventory.enabled" -}}

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::files::{repository, yaml};
-use crate::program::{Finished, helm};
+use crate::pod;
+use crate::program::{Finished, Program, helm};
 
 pub const RELEASE: &str = "gatewright";
 pub const NAMESPACE: &str = "gatewright-system";
@@ -37,4 +38,10 @@ pub fn render(values: &Value) -> Vec<Value> {
 pub fn object<'a>(rendered: &'a [Value], kind: &str, name: &str) -> &'a Value {
     let found = rendered.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
     found.unwrap_or_else(|| panic!("the chart has no {kind} {name}"))
+}
+
+/// The container of a rendered Deployment as a local command, which has no cluster. `objects` must hold
+/// the ConfigMaps and Secrets that it mounts.
+pub fn container(objects: &[Value], deployment: &Value) -> Program {
+    pod::command(deployment, &json!({}), |kind, name| object(objects, kind, name).clone())
 }

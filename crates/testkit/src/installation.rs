@@ -95,7 +95,9 @@ impl Installation {
 
     fn container(&self, deployment: &str, settings: &Value) -> Program {
         let deployment = self.cluster.resource("apps/v1", "Deployment").namespace(NAMESPACE).get(deployment);
-        pod::command(&self.cluster, &deployment, settings)
+        pod::command(&deployment, settings, |kind, name| {
+            self.cluster.resource("v1", kind).namespace(NAMESPACE).get(name)
+        })
     }
 
     /// Starts a replica, and returns once the API server can call it.

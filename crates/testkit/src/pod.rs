@@ -7,7 +7,6 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
-use crate::api::Api;
 use crate::files::{self, elements, text, write};
 use crate::janitor;
 use crate::program::{self, Program};
@@ -15,9 +14,8 @@ use crate::program::{self, Program};
 const SETTINGS_FLAG: &str = "--config=";
 
 /// The container's command, with its volumes written to a folder, `settings` merged into its settings
-/// file and its listeners moved to free loopback ports.
-pub(crate) fn command(api: &Api, deployment: &Value, settings: &Value) -> Program {
-    let namespace = text(&deployment["metadata"]["namespace"]);
+/// file and its listeners moved to free loopback ports. `find` gets a volume's source by kind and name.
+pub(crate) fn command(deployment: &Value, settings: &Value, find: impl Fn(&str, &str) -> Value) -> Program {
     let pod = &deployment["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
 
@@ -27,7 +25,7 @@ pub(crate) fn command(api: &Api, deployment: &Value, settings: &Value) -> Progra
         .map(|mount| {
             let volume = elements(&pod["volumes"]).iter().find(|volume| volume["name"] == mount["name"]);
             let path = text(&mount["mountPath"]);
-            project(api, namespace, volume.expect("the mounted volume"), Path::new(&format!("{root}{path}")));
+            project(volume.expect("the mounted volume"), Path::new(&format!("{root}{path}")), &find);
             path
         })
         .collect();
@@ -58,12 +56,12 @@ pub(crate) fn command(api: &Api, deployment: &Value, settings: &Value) -> Progra
 }
 
 /// Writes the keys of a ConfigMap or Secret volume as files.
-fn project(api: &Api, namespace: &str, volume: &Value, folder: &Path) {
+fn project(volume: &Value, folder: &Path, find: impl Fn(&str, &str) -> Value) {
     fs::create_dir_all(folder).expect("a mount point");
     let secret = volume["secret"]["secretName"].as_str();
     let source = match secret {
-        Some(name) => api.secrets(namespace).get(name),
-        None => api.config_maps(namespace).get(text(&volume["configMap"]["name"])),
+        Some(name) => find("Secret", name),
+        None => find("ConfigMap", text(&volume["configMap"]["name"])),
     };
     for (key, value) in source["data"].as_object().into_iter().flatten() {
         let content = match secret {
