@@ -1,3 +1,5 @@
+//! The `gatewright` program.
+
 use std::process::ExitCode;
 
 #[global_allocator]

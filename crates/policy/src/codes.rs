@@ -5,7 +5,7 @@ use crate::Rule;
 /// Declares each rule as a static, and `ALL` as the module's list.
 macro_rules! rules {
     ($($name:ident = $code:literal, $effect:ident, $reason:literal, $remedy:literal;)*) => {
-        $(#[doc = $reason]
+        $(#[doc = concat!("`", $code, "`")]
         pub static $name: $crate::Rule =
             $crate::Rule { code: $code, effect: $crate::Effect::$effect, reason: $reason, remedy: $remedy };)*
         /// Every rule of this area.

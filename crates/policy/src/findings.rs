@@ -17,7 +17,7 @@ const MOST_GLOB_WORK: usize = 50_000_000;
 
 #[derive(Default)]
 pub(crate) struct Findings {
-    findings: Vec<Finding>,
+    all: Vec<Finding>,
     errors: usize,
     wrong_types: Vec<Path>,
     suggestions: usize,
@@ -35,12 +35,12 @@ impl Findings {
             self.wrong_types.push(finding.path.clone());
         }
         if !finding.is_error() {
-            if self.findings.len() - self.errors < MOST_FINDINGS {
-                self.findings.push(finding);
+            if self.all.len() - self.errors < MOST_FINDINGS {
+                self.all.push(finding);
             }
         } else if self.errors < MOST_FINDINGS {
             self.errors += 1;
-            self.findings.push(finding);
+            self.all.push(finding);
         } else if !self.is_cut_short {
             self.too_large(format!("the spec has more than {MOST_FINDINGS} faults"));
         }
@@ -50,7 +50,7 @@ impl Findings {
     pub fn too_large(&mut self, message: String) {
         if !std::mem::replace(&mut self.is_cut_short, true) {
             self.errors += 1;
-            self.findings.push(SPEC_TOO_LARGE.at(Path::of("spec"), message));
+            self.all.push(SPEC_TOO_LARGE.at(Path::of("spec"), message));
         }
     }
 
@@ -81,14 +81,14 @@ impl Findings {
     /// Turns the errors that the stored object has as well into warnings, so that it is never stranded.
     /// A spec that was not checked to the end could hide a new fault, unless it is unchanged.
     pub fn downgrade_stored(&mut self, stored: &Self, is_spec_unchanged: bool) {
-        let cycles = stored.findings.iter().map(|old| match &old.offender {
+        let cycles = stored.all.iter().map(|old| match &old.offender {
             Offender::Edges(edges) => &edges[..],
             Offender::Value(_) => &[],
         });
         let stored_edges: HashSet<_> = cycles.flatten().collect();
         let stored: HashSet<_> =
-            stored.findings.iter().map(|old| (old.rule.code, &old.path, &old.offender)).collect();
-        for finding in self.findings.iter_mut().filter(|finding| finding.is_error()) {
+            stored.all.iter().map(|old| (old.rule.code, &old.path, &old.offender)).collect();
+        for finding in self.all.iter_mut().filter(|finding| finding.is_error()) {
             let is_stored = if let Offender::Edges(edges) = &finding.offender {
                 // What is left of a stored cycle may be reported at another path.
                 edges.iter().all(|edge| stored_edges.contains(edge))
@@ -104,12 +104,12 @@ impl Findings {
     }
 
     pub fn retain(&mut self, keep: impl Fn(&Finding) -> bool) {
-        self.findings.retain(keep);
-        self.errors = self.findings.iter().filter(|finding| finding.is_error()).count();
+        self.all.retain(keep);
+        self.errors = self.all.iter().filter(|finding| finding.is_error()).count();
     }
 
     pub fn finish(mut self) -> Vec<Finding> {
-        self.findings.sort_by(Finding::report_order);
-        self.findings
+        self.all.sort_by(Finding::report_order);
+        self.all
     }
 }

@@ -71,6 +71,7 @@ async fn accept(listener: TcpListener, backends: Backends) {
         let mut queue = lock(&backends);
         if let Some(backend) = queue.pop_front() {
             queue.push_back(backend);
+            #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
             tokio::spawn(relay(client, backend));
         }
     }

@@ -176,7 +176,7 @@ fn start_certificates(
     let (key, settings, kept) =
         (resource_of::<Secret>().within(namespace, name), settings.clone(), Arc::clone(&tls));
     tasks::spawn("certificate Secret", async move {
-        certs::secret::keep(client, key, &settings, registrations.await, kept).await
+        certs::secret::keep(client, key, &settings, registrations.await, kept).await;
     });
     Ok(tls)
 }

@@ -22,6 +22,7 @@ fn collector() -> (String, Receiver<Value>) {
     let url = block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/otlp", listener.local_addr().unwrap());
+        #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
         tokio::spawn(
             axum::serve(listener, axum::Router::new().route("/otlp/v1/traces", post(export))).into_future(),
         );

@@ -1,5 +1,5 @@
 //! The whole `status`, for the CRD alone.
-#![expect(dead_code, reason = "only the schema of these types is used")]
+#![expect(dead_code, clippy::struct_field_names, reason = "these types only spell out a schema")]
 
 use std::collections::BTreeMap;
 

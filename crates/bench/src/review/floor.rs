@@ -32,6 +32,7 @@ pub async fn run(Args { certificates }: &Args) -> anyhow::Result<()> {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
         let (handshake, service) = (acceptor.accept(stream), TowerToHyperService::new(router.clone()));
+        #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
         tokio::spawn(async move {
             let stream = TokioIo::new(handshake.await?);
             anyhow::Ok(hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?)

@@ -20,7 +20,7 @@ pub(super) fn write(status: &Status, out: &mut Formatter) -> Result {
     }
     let window =
         jiff::SignedDuration::from_secs(status.rollback_window_seconds.try_into().unwrap_or(i64::MAX));
-    writeln!(out, "Rollback window: {window:#} after unparking, and for as long as the Skyhook exists")?;
+    writeln!(out, "Rollback window: {window:#} after the release, and for as long as the Skyhook exists")?;
     if status.objects.is_empty() {
         writeln!(out, "\nThere is nothing to migrate.")?;
     }
