@@ -26,9 +26,9 @@ type Outcome = anyhow::Result<Vec<Diagnosis>>;
 const REAPPLY: &str = "Apply the release again, with `helm upgrade` or from the manifests.";
 
 /// Runs every check. It fails only if it cannot look for the installation.
-pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result<Diagnoses> {
+pub async fn check_all(client: &Client, namespace: Option<&str>) -> anyhow::Result<Diagnoses> {
     let Some(installation) = Installation::find(client, namespace).await? else {
-        return Ok(Diagnoses::of([("installation", absence(client, namespace).await)]));
+        return Ok(Diagnoses::of([("installation", not_installed(client, namespace).await)]));
     };
     let (configurations, certificate, endpoints, reconciler, crds, rights, dry_run, other_webhooks) = tokio::join!(
         configurations::check(client, &installation),
@@ -53,7 +53,7 @@ pub async fn examine(client: &Client, namespace: Option<&str>) -> anyhow::Result
     ]))
 }
 
-pub async fn examine_by_dry_run(client: &Client) -> Diagnoses {
+pub async fn check_by_dry_run(client: &Client) -> Diagnoses {
     let outcome = dry_run::check(client, false).await.and_then(|diagnoses| {
         anyhow::ensure!(!diagnoses.is_empty(), "the cluster serves no DeploymentPolicy kind to send");
         Ok(diagnoses)
@@ -62,7 +62,7 @@ pub async fn examine_by_dry_run(client: &Client) -> Diagnoses {
 }
 
 /// With no webhook to answer them, configurations that were left behind block writes.
-async fn absence(client: &Client, namespace: Option<&str>) -> Outcome {
+async fn not_installed(client: &Client, namespace: Option<&str>) -> Outcome {
     let place = namespace.map_or_else(|| "this cluster".to_owned(), |name| format!("the namespace {name}"));
     let mut diagnoses = vec![Diagnosis::fault(
         format!("there is no Gatewright webhook Deployment in {place}"),

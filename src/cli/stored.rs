@@ -44,7 +44,7 @@ impl Access {
         Ok(client)
     }
 
-    /// The objects that `files` name, their legacy twins, every policy, and the operator's mode.
+    /// The objects that `files` name, the Skyhooks of those names, every policy, and the operator's mode.
     pub async fn baseline(&self, client: &Client, files: &[File], facts: Facts) -> anyhow::Result<Baseline> {
         let settings = Settings::load(self.config.as_deref(), |_| ())?;
         let objects = || files.iter().flat_map(File::candidates);

@@ -23,7 +23,7 @@ pub use self::x509::verify;
 
 /// No variant holds key material.
 #[derive(Debug, thiserror::Error)]
-pub enum Error {
+pub(crate) enum Error {
     #[error("it holds no PEM certificate")]
     NoCertificate,
     #[error("the key is not an unencrypted PEM private key")]

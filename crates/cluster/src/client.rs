@@ -11,17 +11,22 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// A last resort for a dead connection: every call has a shorter deadline of its own.
 const READ_TIMEOUT: Duration = Duration::from_secs(70);
 
+/// Why there is no client. It never quotes the kubeconfig, which may hold a token.
 #[derive(Debug, thiserror::Error)]
 pub enum ConnectError {
+    /// There is neither a kubeconfig nor a service account.
     #[error(
         "no cluster is configured: there is no kubeconfig and this is not a pod. \
          Pass --kubeconfig FILE or set KUBECONFIG"
     )]
     NoCluster,
+    /// The kubeconfig is missing, broken or lacks the context.
     #[error("cannot use the kubeconfig: {0}")]
     Kubeconfig(String),
+    /// The pod's token or CA cannot be read.
     #[error("cannot use the pod's service account: {0}")]
     ServiceAccount(String),
+    /// The configuration was read, but its TLS or proxy settings do not work.
     #[error("cannot make a client for the cluster: {0}")]
     Client(String),
 }
@@ -36,7 +41,11 @@ impl From<KubeconfigError> for ConnectError {
     }
 }
 
-// Which cluster to talk to. A doc comment here would replace the help of the commands that flatten it.
+// Which cluster to talk to.
+#[expect(
+    missing_docs,
+    reason = "clap would show it in place of the help of each command that has these flags"
+)]
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ClusterArgs {
     /// Kubeconfig file [default: $KUBECONFIG, then ~/.kube/config, then the pod's service account]
@@ -79,6 +88,7 @@ fn is_unconfigured(error: &KubeconfigError) -> bool {
     !named && matches!(error, KubeconfigError::FindPath | KubeconfigError::ReadConfig(..))
 }
 
+/// Whether this process runs in a pod.
 pub fn in_pod() -> bool {
     std::env::var_os("KUBERNETES_SERVICE_HOST").is_some()
 }

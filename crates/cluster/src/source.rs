@@ -87,16 +87,19 @@ impl Source {
         }
     }
 
+    /// Only objects in this namespace, unless it is empty.
     #[must_use]
     pub fn namespace(self, namespace: impl Into<String>) -> Self {
         Self { namespace: namespace.into(), ..self }
     }
 
+    /// Only objects that match a label selector.
     #[must_use]
     pub fn labels(self, selector: impl Into<String>) -> Self {
         Self { labels: Some(selector.into()), ..self }
     }
 
+    /// Only objects that match a field selector.
     #[must_use]
     pub fn fields(self, selector: impl Into<String>) -> Self {
         Self { fields: Some(selector.into()), ..self }
@@ -108,11 +111,13 @@ impl Source {
         self.fields(format!("metadata.name={}", name.as_ref()))
     }
 
+    /// Has the API server leave out everything but `metadata`.
     #[must_use]
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
     }
 
+    /// How many objects one page of a list holds. A page is in memory whole.
     #[must_use]
     pub fn page_size(self, page_size: u32) -> Self {
         Self { page_size, ..self }

@@ -40,7 +40,7 @@ pub trait Controller: Send {
 }
 
 /// A unit of work whose writes the cache has yet to show.
-struct Settling<K> {
+struct Awaited<K> {
     key: K,
     expectations: Vec<Expectation>,
     limit: Instant,
@@ -53,7 +53,7 @@ struct Runner<C: Controller> {
     queue: Queue<C::Key>,
     histories: BTreeMap<C::Key, History>,
     rounds: JoinSet<(C::Key, History, Vec<Expectation>)>,
-    settling: Vec<Settling<C::Key>>,
+    awaited: Vec<Awaited<C::Key>>,
 }
 
 /// Runs a controller for as long as it is polled.  It plans only while this replica leads.
@@ -67,11 +67,11 @@ pub async fn run<C: Controller>(context: Context, caches: Caches, controller: C)
         queue: Queue::default(),
         histories: BTreeMap::new(),
         rounds: JoinSet::new(),
-        settling: Vec::new(),
+        awaited: Vec::new(),
     };
     loop {
-        runner.settle();
-        let next_poll = (!runner.settling.is_empty()).then(|| Instant::now() + CACHE_POLL);
+        runner.requeue_confirmed();
+        let next_poll = (!runner.awaited.is_empty()).then(|| Instant::now() + CACHE_POLL);
         let wake_at = [next_poll, runner.queue.add_due()].into_iter().flatten().min();
         let can_start = runner.queue.has_ready() && runner.rounds.len() < CONCURRENT_KEYS;
         tokio::select! {
@@ -127,14 +127,14 @@ impl<C: Controller> Runner<C> {
         if expectations.is_empty() {
             self.queue.done(&key);
         } else {
-            self.settling.push(Settling { key, expectations, limit: Instant::now() + CACHE_LIMIT });
+            self.awaited.push(Awaited { key, expectations, limit: Instant::now() + CACHE_LIMIT });
         }
     }
 
     /// Queues again each unit of work whose writes have reached the cache.
-    fn settle(&mut self) {
+    fn requeue_confirmed(&mut self) {
         let now = Instant::now();
-        self.settling.retain_mut(|Settling { key, expectations, limit }| {
+        self.awaited.retain_mut(|Awaited { key, expectations, limit }| {
             let is_seen = |expectation: &mut Expectation| {
                 expectation.is_shown_by(self.caches.version(&expectation.target).as_deref())
             };

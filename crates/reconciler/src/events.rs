@@ -1,4 +1,4 @@
-//! Decisions as log lines, counts and Kubernetes events.
+//! Reporting an event: as a log line, a count and a Kubernetes Event.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
@@ -11,14 +11,14 @@ use serde_json::json;
 use crate::writer::{Error, Writer};
 
 const EVENT: Resource = Resource::new("v1", "Event", "events");
-/// How often a decision that still holds is reported. The API server keeps an event for an hour.
+/// How often an ongoing event is repeated. The API server keeps an event for an hour.
 pub const REPEAT_EVERY: Duration = Duration::from_mins(30);
 
 #[derive(Clone, Copy)]
 pub enum Recurrence {
-    /// Something happened, and is news even if it has happened before.
+    /// Something happened. It gets a new event even if it has happened before.
     Once,
-    /// Something still holds. Its event has the same name on every replica, so a restart adds none.
+    /// A state that lasts. Its event has the same name on every replica, so a restart adds none.
     Ongoing,
 }
 
@@ -28,7 +28,7 @@ pub fn unreadable(Unreadable { object, uid }: Unreadable) -> Event {
     Event::warning(object, uid, "ObjectUnreadable", message)
 }
 
-/// Reports a decision, and says whether its event is in place.
+/// Logs, counts and creates an event, and says whether it now exists.
 pub async fn report(
     writer: &Writer,
     controller: &'static str,

@@ -84,7 +84,7 @@ impl Migrator {
     }
 }
 
-/// A write to a NodeWright or a Skyhook, such as a release, rests on every node and ConfigMap.
+/// A write to a NodeWright or a Skyhook, such as unparking, rests on every node and ConfigMap.
 fn decides_on_nodes(migration: &Migration) -> bool {
     let kinds = [Kind::NodeWright, Kind::Skyhook].map(Kind::name);
     migration.plan.writes().any(|write| kinds.contains(&write.target.resource.kind))

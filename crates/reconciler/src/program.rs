@@ -55,9 +55,8 @@ struct Args {
     /// device-plugin-daemonset=NAME
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// The least important kind of log line to write
-    #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: logs::Level,
+    #[command(flatten)]
+    logs: logs::LogArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
 }
@@ -96,7 +95,7 @@ impl Args {
 
 pub fn main() -> ExitCode {
     let args = Args::parse();
-    logs::init(args.log_level);
+    logs::init(args.logs);
     match run(&args) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
@@ -149,12 +148,12 @@ async fn run(args: &Args) -> anyhow::Result<()> {
         stop = shutdown.next() => stop.map(drop),
         never = campaign => match never {},
     };
-    hand_over(&writer, elector).await;
+    release_lease(&writer, elector).await;
     Ok(outcome?)
 }
 
 /// Releases the Lease, unless a write of ours could still land after a successor has started.
-async fn hand_over(writer: &Writer, elector: Option<Elector>) {
+async fn release_lease(writer: &Writer, elector: Option<Elector>) {
     if tokio::time::timeout(DRAIN_LIMIT, writer.close()).await.is_err() {
         tracing::warn!("a write is still in flight, so the Lease is left to expire");
     } else if let Some(elector) = elector

@@ -73,7 +73,7 @@ struct TrustController {
     caches: Caches,
     /// It only grows, so a deleted archive entry can be written again.
     known: KnownBundles,
-    /// The library's size when every namespace was last planned.
+    /// How many bundles were known when every namespace was last planned.
     bundles_planned: Option<usize>,
 }
 
@@ -166,7 +166,7 @@ impl TrustController {
         needs: &BTreeMap<Fingerprint, Need>,
     ) -> anyhow::Result<()> {
         let unknown = needs.keys().find(|pin| copies.holds(pin) && self.known.get(pin).is_none());
-        // One at a time: a larger library has every namespace planned again.
+        // One at a time: each new bundle has every namespace planned again.
         let Some(pin) = unknown.filter(|_| self.known.can_adopt()) else {
             return Ok(());
         };

@@ -8,6 +8,7 @@ use gatewright_runtime::lease::Leadership;
 use gatewright_runtime::request::{describe, within};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::Request;
+use strum::IntoStaticStr;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
@@ -18,7 +19,9 @@ pub(crate) const CONCURRENT_WRITES: usize = 16;
 /// Longer than an admission webhook may take.
 const WRITE_LIMIT: Duration = Duration::from_secs(35);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A variant's name, like that of an [`Error`], is the `outcome` of a metric.
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Applied {
     /// With the object's new version, unless it was deleted.
     Done {
@@ -28,7 +31,8 @@ pub enum Applied {
     DryRun,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Error {
     #[error("the object has changed since it was read")]
     Conflict,
@@ -73,7 +77,7 @@ impl Writer {
         }
     }
 
-    /// Applies the step's writes in order, up to the first failure. Its decisions are left to the caller.
+    /// Applies the step's writes in order, up to the first failure. Its events are left to the caller.
     pub async fn apply_step(&self, controller: &'static str, step: &Step) -> StepOutcome {
         let mut applied = Vec::with_capacity(step.writes.len());
         for write in &step.writes {
@@ -97,14 +101,7 @@ impl Writer {
         newer: Option<&str>,
     ) -> Result<Applied, Error> {
         let result = self.send(write, newer).await;
-        let outcome = match &result {
-            Ok(Applied::Done { .. }) => "done",
-            Ok(Applied::DryRun) => "dry_run",
-            Err(Error::Conflict) => "conflict",
-            Err(Error::Refused { .. }) => "refused",
-            Err(Error::Unavailable(_)) => "unavailable",
-            Err(Error::NotLeading) => "not_leading",
-        };
+        let outcome: &str = result.as_ref().map_or_else(Into::into, Into::into);
         let (verb, object) = (write.verb(), &write.target);
         if self.is_dry_run {
             tracing::info!(controller, verb, %object, paths = write.paths().join(", "), "would write");

@@ -71,6 +71,7 @@ pub struct Hold {
 }
 
 impl Readiness {
+    /// `reason` shows in the answer of `/readyz` while the hold lives.
     pub fn hold(&self, reason: &'static str) -> Hold {
         self.0.lock().push(reason);
         Hold { readiness: self.clone(), reason }
@@ -93,17 +94,20 @@ impl Drop for Hold {
     }
 }
 
+/// Serves `/healthz`, `/readyz` and `/metrics`.
 pub struct Admin {
     listener: TcpListener,
     address: SocketAddr,
 }
 
 impl Admin {
+    /// Binds now and serves later, so that a port in use stops the start-up.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
         let listener = listen(address)?;
         Ok(Self { address: listener.local_addr()?, listener })
     }
 
+    /// With the port that was chosen for port 0.
     pub fn address(&self) -> SocketAddr {
         self.address
     }

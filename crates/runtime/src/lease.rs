@@ -22,7 +22,7 @@ use crate::request::{describe, status_code, within};
 pub const NAME: &str = "gatewright-reconciler";
 /// How long a standby waits for a silent leader. With the polling, a crash costs less than 15 s.
 const LEASE_SECONDS: i32 = 12;
-/// How long one renewal allows writes. The rest of the Lease lets a write that was cut off settle.
+/// How long one renewal allows writes. In the rest of the Lease's duration, a write that was cut off ends.
 const TERM: Duration = Duration::from_secs(8);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -31,19 +31,21 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(3);
 /// Says whether this replica may write.
 #[derive(Clone)]
 pub enum Leadership {
+    /// There is no Lease to hold, as in a dry run.
     Open,
     /// The end of the current term. It passes by itself, even if the elector is stuck.
     Until(watch::Receiver<Instant>),
 }
 
 impl Leadership {
-    pub fn is_leading(&self) -> bool {
+    fn is_leading(&self) -> bool {
         match self {
             Self::Open => true,
             Self::Until(end) => Instant::now() < *end.borrow(),
         }
     }
 
+    /// Waits until this replica leads.
     pub async fn leading(&self) {
         if let Self::Until(end) = self
             && end.clone().wait_for(|end| Instant::now() < *end).await.is_err()
@@ -52,6 +54,7 @@ impl Leadership {
         }
     }
 
+    /// Waits until this replica does not lead.
     pub async fn lost(&self) {
         let Self::Until(ends) = self else { return std::future::pending().await };
         let mut ends = ends.clone();
@@ -83,6 +86,7 @@ struct OtherHolder {
     expires: Instant,
 }
 
+/// Competes for the Lease.
 pub struct Elector {
     leases: Api<Lease>,
     identity: String,
@@ -93,6 +97,7 @@ pub struct Elector {
 }
 
 impl Elector {
+    /// Makes no request. `namespace` is where the Lease is.
     pub fn new(client: kube::Client, namespace: &str) -> Self {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| NAME.to_owned());
         Self {
@@ -105,6 +110,7 @@ impl Elector {
         }
     }
 
+    /// Follows the outcome of [`Elector::campaign`].
     pub fn leadership(&self) -> Leadership {
         Leadership::Until(self.term_end.subscribe())
     }
@@ -134,7 +140,7 @@ impl Elector {
             self.term_end.send_replace(Instant::now());
             return Ok(());
         }
-        // Counted from before the request, since a rival may see the new version at any time after.
+        // Counted from before the request, since another replica may see the new version at any time after.
         let sent = Instant::now();
         let params = PostParams::default();
         let written = if let Some(mut lease) = current {
@@ -153,7 +159,7 @@ impl Elector {
 
     /// Whether another replica may still be writing.
     fn must_wait(&mut self, lease: Option<&Lease>) -> bool {
-        // A deleted Lease leaves the rival in place: its holder writes on until it notices.
+        // A deleted Lease frees nothing yet: its holder goes on writing until it notices.
         if let Some(lease) = lease {
             let version = &lease.metadata.resource_version;
             if holder(lease).is_none_or(|holder| holder == self.identity) {

@@ -22,6 +22,7 @@ pub fn describe(error: &kube::Error) -> String {
     }
 }
 
+/// The last error in the chain of sources, which for a network fault is the operating system's.
 pub fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a dyn std::error::Error {
     error.source().map_or(error, root_cause)
 }

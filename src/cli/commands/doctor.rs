@@ -29,9 +29,9 @@ pub struct Args {
 pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let client = args.cluster.connect().await?;
     let report = if args.dry_run_only {
-        doctor::examine_by_dry_run(&client).await
+        doctor::check_by_dry_run(&client).await
     } else {
-        Box::pin(doctor::examine(&client, args.namespace.as_deref())).await?
+        Box::pin(doctor::check_all(&client, args.namespace.as_deref())).await?
     };
     args.output.print(&report, fmt::Display::fmt)?;
     match (report.count(Status::Fault), report.count(Status::Unchecked)) {

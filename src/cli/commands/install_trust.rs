@@ -29,15 +29,15 @@ pub fn run(args: &Args) -> ExitCode {
             eprintln!("install trust bundle: {}", printable(&error.to_string()));
             ExitCode::FAILURE
         }
-        Err(complaint) => {
-            eprintln!("{}{USAGE}", complaint.map(|line| line + "\n\n").unwrap_or_default());
+        Err(problem) => {
+            eprintln!("{}{USAGE}", problem.map(|line| line + "\n\n").unwrap_or_default());
             ExitCode::from(BAD_USAGE)
         }
     }
 }
 
 /// A flag has one or two dashes, and its value follows `=` or a space. The first word that is no flag
-/// ends the list. A request for help is an error without a complaint.
+/// ends the list. A request for help is an error without a message.
 fn parse(words: &[String]) -> Result<Installation, Option<String>> {
     let mut installation = Installation::default();
     let mut words = words.iter().map(String::as_str);

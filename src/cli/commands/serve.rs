@@ -38,9 +38,8 @@ pub struct Args {
     cert_dir: PathBuf,
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// Least severe level that is logged
-    #[arg(long, value_name = "LEVEL", value_enum, default_value_t)]
-    log_level: logs::Level,
+    #[command(flatten)]
+    logs: logs::LogArgs,
 }
 
 pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
@@ -54,7 +53,7 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
             settings.certificates.secret = None;
         }
     })?;
-    logs::init(args.log_level);
+    logs::init(args.logs);
     server::run(server::Options {
         settings,
 

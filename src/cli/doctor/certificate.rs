@@ -12,7 +12,7 @@ use crate::webhook::certs;
 
 const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// Who is to put a fault right.
+/// What to do, which depends on where the certificate comes from.
 struct Remedies {
     certificate: String,
     bundle: String,
@@ -37,7 +37,8 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
 
     let host = format!("{}.{namespace}.svc", installation.service());
     // Against itself, a certificate can fail only for its own faults: its dates and its names.
-    let expiry = match certs::verify(&chain.0, &chain.0, &host).and_then(|()| certs::expiry(&chain.0)) {
+    let verified = certs::verify(&chain.0, &chain.0, &host).map_err(anyhow::Error::from);
+    let expiry = match verified.and_then(|()| Ok(certs::expiry(&chain.0)?)) {
         Ok(expiry) => expiry,
         Err(error) => {
             return Ok(vec![Diagnosis::fault(
@@ -49,7 +50,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
     let ours = registration::ours(client, installation).await?;
     let mut problems: Vec<Diagnosis> = ours
         .iter()
-        .filter_map(|registration| distrust(registration, &chain.0, &host))
+        .filter_map(|registration| ca_bundle_fault(registration, &chain.0, &host))
         .map(|message| Diagnosis::fault(message, &remedies.bundle))
         .collect();
     problems.dedup();
@@ -60,7 +61,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
     Ok(or_ok(problems, format!("valid for {host} until {expiry}, and every caBundle verifies it")))
 }
 
-fn distrust(registration: &Registration, chain: &[u8], host: &str) -> Option<String> {
+fn ca_bundle_fault(registration: &Registration, chain: &[u8], host: &str) -> Option<String> {
     let configuration = &registration.configuration;
     match registration.entry.client_config.ca_bundle.as_ref().filter(|bundle| !bundle.0.is_empty()) {
         None => Some(format!("a caBundle in {configuration} is empty")),

@@ -24,14 +24,17 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
         );
         return Ok(vec![Diagnosis::fault(message, REAPPLY)]);
     }
-    let mut vital = Vec::new();
+    let mut essential = Vec::new();
     for name in [installation.namespace.as_str(), "kube-system"] {
-        vital.extend(read::get::<Namespace>(client, "", name).await?);
+        essential.extend(read::get::<Namespace>(client, "", name).await?);
     }
     let needed = Hook::ALL.into_iter().filter(|hook| is_needed(*hook, installation));
-    let gaps = needed.filter_map(|hook| gap(hook, &ours));
-    let flaws = ours.iter().flat_map(|registration| flaws(registration, &vital));
-    Ok(or_ok(gaps.chain(flaws).collect(), format!("{} are registered", counted(ours.len(), "webhook"))))
+    let missing = needed.filter_map(|hook| missing_operations(hook, &ours));
+    let entry_faults = ours.iter().flat_map(|registration| entry_faults(registration, &essential));
+    Ok(or_ok(
+        missing.chain(entry_faults).collect(),
+        format!("{} are registered", counted(ours.len(), "webhook")),
+    ))
 }
 
 fn is_needed(hook: Hook, installation: &Installation) -> bool {
@@ -43,7 +46,7 @@ fn is_needed(hook: Hook, installation: &Installation) -> bool {
 }
 
 /// The operations that should reach a hook and do not.
-fn gap(hook: Hook, ours: &[Registration]) -> Option<Diagnosis> {
+fn missing_operations(hook: Hook, ours: &[Registration]) -> Option<Diagnosis> {
     let (group, plural, operations): (_, _, &[_]) = match hook.kind() {
         None => ("", "pods", &["CREATE"]),
         Some(kind) if kind.is_policy() && hook.validates() => {
@@ -60,24 +63,25 @@ fn gap(hook: Hook, ours: &[Registration]) -> Option<Diagnosis> {
     (!missed.is_empty()).then(|| Diagnosis::fault(message, REAPPLY))
 }
 
-fn flaws(registration: &Registration, vital: &[Namespace]) -> Vec<Diagnosis> {
+fn entry_faults(registration: &Registration, essential: &[Namespace]) -> Vec<Diagnosis> {
     let place = format!("{} in {}", registration.name(), registration.configuration);
     let Some(hook) = Hook::from_path(registration.path()) else {
         let message = format!("{place} calls {}, which is not served", registration.path());
         return vec![Diagnosis::fault(message, "Correct the path, or remove the entry.")];
     };
-    let mut flaws = Vec::new();
+    let mut entry_faults = Vec::new();
     if registration.has_wildcard() {
-        flaws.push(Diagnosis::fault(
+        entry_faults.push(Diagnosis::fault(
             format!("{place} has a wildcard rule, so an outage would block unrelated writes"),
             "Name the API group and the resource in its rules.",
         ));
     }
     if registration.fails_closed() && registration.matches("", "pods", "CREATE") {
         let selector = Selector::try_from(registration.entry.namespace_selector.clone().unwrap_or_default());
-        let gated =
-            vital.iter().filter(|it| selector.as_ref().is_ok_and(|selector| selector.matches(it.labels())));
-        flaws.extend(gated.map(|namespace| {
+        let gated = essential
+            .iter()
+            .filter(|it| selector.as_ref().is_ok_and(|selector| selector.matches(it.labels())));
+        entry_faults.extend(gated.map(|namespace| {
             Diagnosis::fault(
                 format!(
                     "{place} gates pods in {}, which may be needed to end an outage",
@@ -88,11 +92,11 @@ fn flaws(registration: &Registration, vital: &[Namespace]) -> Vec<Diagnosis> {
         }));
     }
     match (hook.fails_open, registration.fails_closed()) {
-        (false, false) => flaws.push(Diagnosis::warning(
+        (false, false) => entry_faults.push(Diagnosis::warning(
             format!("{place} has failurePolicy Ignore, so an outage admits everything unchecked"),
             "Set its failurePolicy to Fail.",
         )),
-        (true, true) => flaws.push(Diagnosis::warning(
+        (true, true) => entry_faults.push(Diagnosis::warning(
             format!("{place} has failurePolicy Fail, so an outage refuses GPU pods for the sake of a hint"),
             "Set its failurePolicy to Ignore.",
         )),
@@ -101,10 +105,10 @@ fn flaws(registration: &Registration, vital: &[Namespace]) -> Vec<Diagnosis> {
     if let Some(seconds) =
         registration.entry.timeout_seconds.filter(|seconds| *seconds > MOST_TIMEOUT_SECONDS)
     {
-        flaws.push(Diagnosis::warning(
+        entry_faults.push(Diagnosis::warning(
             format!("{place} has a timeout of {seconds} s, which can use up the caller's deadline"),
             format!("Set its timeoutSeconds to {MOST_TIMEOUT_SECONDS} or less."),
         ));
     }
-    flaws
+    entry_faults
 }

@@ -103,8 +103,8 @@ async fn send(client: &Client, path: &str, object: &Value) -> anyhow::Result<Ans
 }
 
 impl Answer {
-    /// `mark` is what only our webhook puts into an answer.
-    fn diagnose(&self, resource: &str, mark: &str, unmarked: impl FnOnce() -> Diagnosis) -> Diagnosis {
+    /// `marker` is what only our webhook puts into an answer.
+    fn diagnose(&self, resource: &str, marker: &str, unmarked: impl FnOnce() -> Diagnosis) -> Diagnosis {
         let Self { code, refusal, text } = self;
         let named_after = |phrase: &str| refusal.split_once(phrase)?.1.split('"').next();
         if let Some(webhook) = named_after("failed calling webhook \"") {
@@ -116,7 +116,7 @@ impl Answer {
                 None => "No replica answers: see the endpoints check.",
             };
             Diagnosis::fault(format!("writes of {resource} are blocked: {refusal}"), remedy)
-        } else if text.contains(mark) {
+        } else if text.contains(marker) {
             Diagnosis::ok(format!("the webhook answers for {resource}"))
         } else if *code < 300 {
             unmarked()

@@ -59,7 +59,7 @@ impl Diagnosis {
     }
 }
 
-/// The problems, or if there are none, what is well.
+/// The problems, or if there are none, an `ok` with this message.
 pub fn or_ok(problems: Vec<Diagnosis>, message: impl Into<String>) -> Vec<Diagnosis> {
     if problems.is_empty() { vec![Diagnosis::ok(message)] } else { problems }
 }

@@ -156,9 +156,9 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
     for (component, rights) in &needs {
         let account = component.service_account();
         let lacking: Vec<String> = stream::iter(&rights.0)
-            .map(|right| lack(client, namespace, account, *right))
+            .map(|right| missing_right(client, namespace, account, *right))
             .buffered(CONCURRENT_REVIEWS)
-            .try_filter_map(async |lack| Ok(lack))
+            .try_filter_map(async |missing_right| Ok(missing_right))
             .try_collect()
             .await?;
         if !lacking.is_empty() {
@@ -172,7 +172,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
 }
 
 /// The right in words, if the account does not have it.
-async fn lack(
+async fn missing_right(
     client: &Client,
     namespace: &str,
     account: &str,

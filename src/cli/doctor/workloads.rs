@@ -35,7 +35,8 @@ pub async fn check_endpoints(client: &Client, installation: &Installation) -> Ou
 
     let ready = ready_endpoints(client, namespace, name).await?;
     match ready.as_slice() {
-        [] => problems.push(outage(client, namespace, &installation.webhook, "no replica is ready").await?),
+        [] => problems
+            .push(outage_cause(client, namespace, &installation.webhook, "no replica is ready").await?),
         [_] => problems.push(Diagnosis::warning(
             "only one replica is ready, so its loss would block writes",
             format!(
@@ -92,7 +93,7 @@ pub async fn check_reconciler(client: &Client, installation: &Installation) -> O
                 .and_then(holder)
             {
                 Some(leader) => Diagnosis::ok(format!("{leader} leads")),
-                None => outage(client, namespace, reconciler, "no replica holds the Lease").await?,
+                None => outage_cause(client, namespace, reconciler, "no replica holds the Lease").await?,
             }
         }
     };
@@ -106,7 +107,7 @@ fn holder(lease: Lease) -> Option<String> {
 }
 
 /// A fault, with the cause that the component's pods show.
-async fn outage(
+async fn outage_cause(
     client: &Client,
     namespace: &str,
     component: &Component,
@@ -117,7 +118,7 @@ async fn outage(
             .await?;
     let (kubectl, name) = (format!("kubectl -n {namespace}"), &component.name);
     let fault = |cause: &str, remedy: String| Diagnosis::fault(format!("{symptom}: {cause}"), remedy);
-    Ok(match pods.iter().find_map(|pod| Some((pod.name_any(), hindrance(pod)?))) {
+    Ok(match pods.iter().find_map(|pod| Some((pod.name_any(), waiting_reason(pod)?))) {
         _ if component.replicas == 0 => fault(
             "the Deployment is scaled to zero",
             format!("Run: {kubectl} scale deployment/{name} --replicas=2"),
@@ -142,7 +143,7 @@ async fn outage(
 }
 
 /// Why a pod's container is not running, in the kubelet's or the scheduler's word.
-fn hindrance(pod: &Pod) -> Option<&str> {
+fn waiting_reason(pod: &Pod) -> Option<&str> {
     let status = pod.status.as_ref()?;
     let mut containers = status.container_statuses.iter().flatten();
     let waiting = containers.find_map(|it| it.state.as_ref()?.waiting.as_ref()?.reason.as_deref());

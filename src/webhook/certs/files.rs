@@ -15,15 +15,15 @@ use super::issue::Pair;
 use super::metrics::Failures;
 use super::registrations::Registrations;
 use super::unchanged_for::UnchangedFor;
-use super::x509::{Certificate, bundle_of, verify};
+use super::x509::{Certificate, bundle_of, verify_at};
 use super::{Error, Tls};
 
 const POLL: Duration = Duration::from_millis(500);
 const MOST_BYTES: usize = 1 << 20;
-/// How long a new pair is held back after its CA appears in `caBundle`, and at most.
+/// How long a new pair waits after its CA appears in `caBundle`, and how long it waits at most.
 const TRUST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_HOLD: Duration = Duration::from_secs(7);
-/// In propagation delays. Kubelets take minutes to update a volume, each in its own time.
+/// How many propagation delays an old CA stays in `caBundle`. Kubelets take minutes to update a volume, each in its own time.
 const OLD_CA_KEPT_FOR: u32 = 10;
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
@@ -115,9 +115,10 @@ impl Mounted {
             })?;
         }
         if let (Some(ca_file), Some(host)) = (&self.ca_file, &self.host) {
-            let bundle = read(ca_file)?;
-            verify(&pair.chain, &bundle, host).map_err(|error| error.in_file(ca_file))?;
-            self.authorities = Certificate::all(&bundle);
+            let authorities = Certificate::all(&read(ca_file)?);
+            verify_at(&pair.chain, &authorities, host, Timestamp::now())
+                .map_err(|error| error.in_file(ca_file))?;
+            self.authorities = authorities;
         }
         if !is_new {
             self.offered.observe(None);

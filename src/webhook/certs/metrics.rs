@@ -1,4 +1,4 @@
-//! What an operator is told about certificates.
+//! What the metrics and the log say about certificates.
 
 use gatewright_runtime::metrics::register;
 use prometheus_client::metrics::counter::Counter;

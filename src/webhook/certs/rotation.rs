@@ -1,6 +1,6 @@
-//! What to store next, given what is stored. Any replica reaches the same step, so none leads.
+//! What to store next, given what is stored. Every replica comes to the same stage, so there is no leader.
 //!
-//! A rotation has three steps, and the stored certificates alone say which one is due:
+//! A rotation has three stages, and the stored certificates alone say which one is due:
 //! 1. A new CA joins the bundle and becomes the signer.
 //! 2. Once that bundle is trusted everywhere, the signer issues a new leaf.
 //! 3. Once that leaf is served everywhere, the other CAs leave the bundle.
@@ -55,12 +55,12 @@ pub(super) struct Rotation {
     leaf_lifetime: Duration,
 }
 
-/// What a plan needs to know besides what is stored.
+/// What the choice of a stage needs besides what is stored.
 pub(super) struct Situation<'a> {
     pub now: Timestamp,
     /// Whether what is stored has been published, unchanged, for the propagation delay.
     pub settled: bool,
-    /// The CAs that clients trust at present. They may vouch for a leaf that a replica still serves.
+    /// The CAs that clients trust at present. They may have signed a leaf that a replica still serves.
     pub published: &'a [Certificate],
 }
 
@@ -74,7 +74,7 @@ impl Rotation {
             && signing_key(leaf).is_ok()
     }
 
-    /// The next step and its result, or `None` when nothing is due.
+    /// The next stage and its result, or `None` when nothing is due.
     pub fn next_stage(
         &self,
         stored: &Stored,

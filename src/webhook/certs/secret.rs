@@ -118,7 +118,7 @@ impl SecretRotator {
         if let Some((stage, next)) = self.rotation.next_stage(&stored, &situation)? {
             outcome = self.store(secret.as_deref(), &next).await.map(|written| {
                 if written {
-                    tracing::info!(secret = self.key.namespaced_name(), ?stage, "stored certificates");
+                    tracing::info!(secret = self.key.namespaced_name(), step = ?stage, "stored certificates");
                 }
             });
         }

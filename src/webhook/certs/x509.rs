@@ -93,7 +93,11 @@ pub fn expiry(pem: &[u8]) -> Result<Timestamp, Error> {
 }
 
 /// Whether a client that trusts `bundle` would accept `chain` from `host` now. Both are PEM.
-pub fn verify(chain: &[u8], bundle: &[u8], host: &str) -> Result<(), Error> {
+pub fn verify(
+    chain: &[u8],
+    bundle: &[u8],
+    host: &str,
+) -> Result<(), impl std::error::Error + Send + Sync + use<>> {
     verify_at(chain, &Certificate::all(bundle), host, Timestamp::now())
 }
 

@@ -220,7 +220,7 @@ fn warnings(findings: &[Finding]) -> Vec<String> {
     lines
 }
 
-/// Gives up the remedy first and the end of the message next, but never the code.
+/// Shortens a long warning: the remedy goes first, then the end of the message, but never the code.
 fn warning(finding: &Finding) -> String {
     let mut line = finding.to_string();
     if line.len() > LONGEST_WARNING {

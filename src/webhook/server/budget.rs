@@ -15,10 +15,10 @@ use tokio::time::{Instant, timeout_at};
 
 /// Above this a body is large: it draws on a budget of its own and is reviewed on another thread.
 pub const LARGE: usize = 256 << 10;
-/// Each waiter holds its connection's buffers, and beyond this would only wait to be refused.
+/// A waiting body holds its connection's buffers, and in a longer queue it would time out anyway.
 const MOST_WAITING: usize = 64;
 
-/// Large bodies can use up only their own lane.
+/// The memory is split in two lanes, so that large bodies cannot use up that of small ones.
 pub struct Budget {
     pub small: Lane,
     pub large: Lane,

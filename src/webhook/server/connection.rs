@@ -1,11 +1,10 @@
 //! One connection: its handshake, and the deadlines between and within calls.
 
 use std::cell::Cell;
-use std::io;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::Router;
@@ -17,14 +16,14 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
-use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
+use tokio_util::io::InspectReader;
 use tower_service::Service;
 
 use super::metrics::{ConnectionMetrics, Dropped};
-use super::socket::{Filtered, ReadAhead, ReadFilter};
+use super::socket::with_read_ahead;
 use crate::webhook::certs::Tls;
 
 /// A busy connection is polled at least this often. Its deadlines are checked then, so that no call
@@ -93,25 +92,9 @@ impl Activity {
         matches!(self.phase.get(), Phase::Headers | Phase::Call)
     }
 
-    /// Lowest first: connections that never completed a call, then those that have waited longest.
+    /// The lowest is evicted first: connections that never completed a call, then those that have waited longest.
     pub fn eviction_rank(&self) -> (bool, Instant) {
         (self.has_answered.get(), self.since.get())
-    }
-}
-
-/// hyper's header timeout also runs between requests. Ours starts with a request's first byte.
-impl<S: AsyncRead> ReadFilter<S> for &Activity {
-    fn poll_read(
-        &mut self,
-        stream: Pin<&mut S>,
-        cx: &mut Context<'_>,
-        out: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let read = stream.poll_read(cx, out);
-        if read.is_ready() && self.phase.get() == Phase::Idle {
-            self.enter(Phase::Headers, Instant::now());
-        }
-        read
     }
 }
 
@@ -124,7 +107,7 @@ pub async fn serve(stream: TcpStream, server: Rc<Server>, activity: Rc<Activity>
 async fn serve_http(stream: TcpStream, server: &Server, activity: &Activity) -> Result<(), Dropped> {
     let acceptor = TlsAcceptor::from(server.tls.config().ok_or(Dropped::NoCertificate)?);
     stream.set_nodelay(true).map_err(|_| Dropped::Handshake)?;
-    let handshake = acceptor.accept(Filtered { stream, filter: ReadAhead::default() });
+    let handshake = acceptor.accept(with_read_ahead(stream));
     let stream = timeout(*server.settings.handshake_timeout, handshake)
         .await
         .map_err(|_| Dropped::HandshakeTimeout)?
@@ -136,19 +119,25 @@ async fn serve_http(stream: TcpStream, server: &Server, activity: &Activity) -> 
         return Err(Dropped::ClientName);
     }
 
-    // The API server may pool a connection before its first call, so this one too is merely idle.
+    // The API server may pool a connection before its first call, so it counts as idle.
     activity.enter(Phase::Idle, Instant::now());
+    // hyper's header timeout also runs between requests. Ours starts with a request's first byte.
+    let stream = InspectReader::new(stream, |_: &[u8]| {
+        if activity.phase.get() == Phase::Idle {
+            activity.enter(Phase::Headers, Instant::now());
+        }
+    });
     let mut http = pin!(
         http1::Builder::new()
             .auto_date_header(false)
             .writev(false)
             .max_buf_size(HTTP_BUFFER)
             .serve_connection(
-                TokioIo::new(Filtered { stream, filter: activity }),
+                TokioIo::new(stream),
                 service_fn(|request| server.call(request, activity).never_error()),
             )
     );
-    let mut alarm = pin!(sleep_until(activity.since.get() + TICK));
+    let mut timer = pin!(sleep_until(activity.since.get() + TICK));
     std::future::poll_fn(|cx| {
         if let Poll::Ready(ended) = http.as_mut().poll(cx) {
             return Poll::Ready(if ended.is_err_and(|error| error.is_parse()) {
@@ -163,17 +152,17 @@ async fn serve_http(stream: TcpStream, server: &Server, activity: &Activity) -> 
             Phase::Headers => Some((since + *server.settings.header_timeout, Dropped::HeaderTimeout)),
             Phase::Handshake | Phase::Call => None,
         };
-        if phase != Phase::Idle && alarm.deadline() > Instant::now() + TICK {
-            alarm.as_mut().reset(Instant::now() + TICK);
+        if phase != Phase::Idle && timer.deadline() > Instant::now() + TICK {
+            timer.as_mut().reset(Instant::now() + TICK);
         }
-        while alarm.as_mut().poll(cx).is_ready() {
+        while timer.as_mut().poll(cx).is_ready() {
             let now = Instant::now();
             match limit {
                 Some((deadline, reason)) if deadline <= now => return Poll::Ready(Err(reason)),
                 Some((deadline, _)) if phase == Phase::Idle && now > since + TICK => {
-                    alarm.as_mut().reset(deadline);
+                    timer.as_mut().reset(deadline);
                 }
-                _ => alarm.as_mut().reset(now + TICK),
+                _ => timer.as_mut().reset(now + TICK),
             }
         }
         Poll::Pending

@@ -36,7 +36,7 @@ impl<K: Ord + Clone> Queue<K> {
         !self.ready.is_empty()
     }
 
-    /// Hands out the next key and cancels its alarm.
+    /// Hands out the next key and cancels its timer.
     pub fn take(&mut self) -> Option<K> {
         let key = self.ready.pop_front()?;
         self.wanted.remove(&key);
@@ -59,7 +59,7 @@ impl<K: Ord + Clone> Queue<K> {
         self.timers.insert((wake_at, key));
     }
 
-    /// Adds the keys whose time has come, and returns the next alarm.
+    /// Adds the keys whose time has come, and returns when the next is due.
     pub fn add_due(&mut self) -> Option<Instant> {
         let now = Instant::now();
         while self.timers.first()?.0 <= now {
@@ -90,7 +90,7 @@ mod tests {
     }
 
     #[test]
-    fn only_an_alarm_that_is_due_adds_its_key() {
+    fn only_a_timer_that_is_due_adds_its_key() {
         let mut queue = Queue::default();
         let later = Instant::now() + Duration::from_hours(1);
         queue.add_at("due", Instant::now());

@@ -15,11 +15,11 @@ use crate::writer::{Applied, CONCURRENT_WRITES, Error, StepOutcome, Writer};
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LAST_RETRY: Duration = Duration::from_secs(30);
 /// A step that is needed this often in a row is being undone by someone, and is slowed down.
-const CONTESTED_AFTER: u32 = 10;
+const SLOW_DOWN_AFTER: u32 = 10;
 /// A refusal can quote a whole object.
 const REFUSAL_CHARS: usize = 900;
 
-/// A write that succeeded, for the cache to catch up with.
+/// A write that succeeded, and that the cache is expected to show.
 pub struct Expectation {
     pub target: ObjectRef,
     change: Change,
@@ -46,7 +46,7 @@ impl Expectation {
     }
 }
 
-/// Steps of consecutive plans count as the same step if they begin alike.
+/// Steps of consecutive plans are the same step if their first write has the same object and verb.
 type StepId = (ObjectRef, &'static str);
 
 /// The last try of a step.
@@ -69,7 +69,7 @@ impl Attempt {
         Self { writes: 0, retry_at: None, backoff, ended: Instant::now(), in_a_row: 0, failure: None }
     }
 
-    /// Other writes are due at once. After a failure they wait a little, since they may differ only
+    /// For a step whose writes have changed: they are due at once, or soon after a failure, since they may differ only
     /// in a version or a timestamp.
     fn retry_sooner(&mut self) {
         let pause = if self.failure.is_some() { FIRST_RETRY } else { Duration::ZERO };
@@ -205,7 +205,7 @@ impl Round {
 impl DueStep {
     async fn run(self, writer: &Writer, controller: &'static str) -> (StepId, Attempt, Vec<Expectation>) {
         let Self { id, step, mut attempt, before } = self;
-        if attempt.in_a_row >= CONTESTED_AFTER {
+        if attempt.in_a_row >= SLOW_DOWN_AFTER {
             sleep(FIRST_RETRY).await;
         }
         let StepOutcome { applied, error } = writer.apply_step(controller, &step).await;
@@ -213,7 +213,7 @@ impl DueStep {
         attempt.ended = Instant::now();
         attempt.retry_at = (!writer.is_dry_run).then(|| attempt.ended + attempt.backoff.next_delay());
         match error {
-            // Nothing has happened, and a decision may quote the values that a dry run must not show.
+            // Nothing has happened, and an event may quote the values that a dry run must not show.
             None if writer.is_dry_run => {}
             None => {
                 attempt.failure = None;
@@ -267,7 +267,7 @@ async fn report_failure(
         tracing::warn!(controller, verb, %object, %error, "cannot write");
         return;
     }
-    // The subject of the step's decision is where users look, and it exists even when a create fails.
+    // The subject of the step's event is where users look, and it exists even when a create fails.
     let (subject, uid) = match (step.events.first(), write.precondition()) {
         (Some(event), _) => (&event.subject, event.uid.as_str()),
         (None, Some(Precondition::Uid(uid))) => (object, uid.as_str()),

@@ -43,7 +43,7 @@ struct TrustStatus {
 struct Group {
     state: State,
     fingerprint: Option<String>,
-    pods: Vec<Member>,
+    pods: Vec<PinnedPod>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -59,7 +59,7 @@ enum State {
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Member {
+struct PinnedPod {
     namespace: String,
     name: String,
     injected_by_nvca: bool,
@@ -110,7 +110,7 @@ async fn workers(client: &kube::Client) -> anyhow::Result<Vec<Worker>> {
 
 impl TrustStatus {
     fn new(configured: Option<&Fingerprint>, workers: Vec<Worker>) -> Self {
-        let mut groups: BTreeMap<_, Vec<Member>> = BTreeMap::new();
+        let mut groups: BTreeMap<_, Vec<PinnedPod>> = BTreeMap::new();
         for Worker { namespace, name, terminating, opted_out, pin } in workers {
             let state = match (&pin, configured) {
                 (Some(pin), Some(configured)) if pin.fingerprint == *configured => State::Current,
@@ -120,10 +120,10 @@ impl TrustStatus {
                 (None, _) => State::NotInjected,
             };
             let injected_by_nvca = pin.as_ref().is_some_and(|pin| pin.by == InjectedBy::Nvca);
-            let member = Member { namespace, name, injected_by_nvca, terminating };
-            groups.entry((state, pin.map(|pin| pin.fingerprint.to_string()))).or_default().push(member);
+            let pod = PinnedPod { namespace, name, injected_by_nvca, terminating };
+            groups.entry((state, pin.map(|pin| pin.fingerprint.to_string()))).or_default().push(pod);
         }
-        let group = |((state, fingerprint), mut pods): (_, Vec<Member>)| {
+        let group = |((state, fingerprint), mut pods): (_, Vec<PinnedPod>)| {
             pods.sort();
             Group { state, fingerprint, pods }
         };
