@@ -15,7 +15,7 @@ pub async fn require_current_group(client: &Client) -> anyhow::Result<()> {
     let groups = within(TIMEOUT, client.list_api_groups()).await.map_err(failed)?.groups;
     let lists = |group: Group| groups.iter().any(|listed| listed.name == group.name());
     if lists(Group::Current) {
-        // A group can be listed while its server is down. Other groups' troubles are not ours.
+        // A group can be listed while its server is down. Only this one is asked, so no other can fail us.
         within(TIMEOUT, client.list_api_group_resources(Group::Current.api_version()))
             .await
             .map_err(failed)?;

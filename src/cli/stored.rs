@@ -1,4 +1,4 @@
-//! Reads from a cluster what applying some files would meet there. Nothing here writes.
+//! Reads the stored objects and facts that a command checks its files against. Nothing here writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;

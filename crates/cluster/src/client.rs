@@ -74,7 +74,7 @@ impl ClusterArgs {
         let kubeconfig = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path)?,
             None => match Kubeconfig::read() {
-                // A kubeconfig that was asked for, or is broken, never gives way to another identity.
+                // A kubeconfig that was asked for, or is broken, is never replaced by the pod's service account.
                 Err(error) if self.context.is_none() && is_unconfigured(&error) => return in_cluster(),
                 read => read?,
             },

@@ -56,7 +56,7 @@ struct Runner<C: Controller> {
     awaited: Vec<Awaited<C::Key>>,
 }
 
-/// Runs a controller for as long as it is polled.  It plans only while this replica leads.
+/// Runs a controller for as long as it is polled. It plans only while this replica leads.
 /// `caches` must hold every object that it writes.
 pub async fn run<C: Controller>(context: Context, caches: Caches, controller: C) {
     let leadership = context.writer.leadership.clone();

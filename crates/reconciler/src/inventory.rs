@@ -61,8 +61,9 @@ struct Inventory {
     rule: Cache<Objects<Rule>>,
     prober: Option<Prober>,
     metrics: Metrics,
-    /// When all nodes were last queued: what was missing, and whether the prober had synced.
-    available: Option<(Vec<Missing>, bool)>,
+    /// When all work was last queued: what was missing, whether the rule's kind was served, and whether
+    /// the prober had synced.
+    available: Option<(Vec<Missing>, bool, bool)>,
 }
 
 impl Inventory {
@@ -162,17 +163,22 @@ impl Controller for Inventory {
         };
         let mut nodes = self.devices.read().take_touched();
         nodes.extend(self.prober.iter().flat_map(Prober::take_touched));
-        let available = (self.find_missing(), self.prober.as_ref().is_some_and(Prober::is_synced));
-        if self.available.replace(available.clone()) != Some(available)
-            || keys.iter().any(|key| key.resource == DAEMON_SET)
-        {
+        let has_prober = self.prober.as_ref().is_some_and(Prober::is_synced);
+        let available = (self.find_missing(), self.rule.is_served(), has_prober);
+        let concerns_all = self.available.replace(available.clone()) != Some(available)
+            || keys.iter().any(|key| matches!(key.resource, RULE | DAEMON_SET));
+        if concerns_all {
             nodes.extend(self.nodes.read().keys().map(|key| key.name.clone()));
         }
         // A node's NodeFeatures and its GPUNodeState have its name.
         let named =
             keys.into_iter().filter(|key| matches!(key.resource, Resource::NODE | NODE_FEATURE | NODE_STATE));
         nodes.extend(named.map(|key| key.name));
-        [Work::Prerequisites].into_iter().chain(nodes.into_iter().map(Work::Node)).collect()
+        concerns_all
+            .then_some(Work::Prerequisites)
+            .into_iter()
+            .chain(nodes.into_iter().map(Work::Node))
+            .collect()
     }
 
     fn plan(&mut self, work: &Work) -> impl Future<Output = anyhow::Result<Plan>> {

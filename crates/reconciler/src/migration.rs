@@ -1,7 +1,7 @@
 //! The migration's controller.
 //!
 //! Caches only tell whether there is anything to write. Each write is tied to its own object's
-//! version, but also rests on other objects, and those are read live before it is planned.
+//! version, but also depends on other objects, and those are read live before it is planned.
 
 mod metrics;
 
@@ -23,8 +23,8 @@ use crate::{Context, Controller, controller};
 /// Thousands of nodes are written in about this many passes, each after a fresh look at the operator.
 const PASSES_OVER_NODES: usize = 8;
 const LEAST_STEPS: usize = 200;
-/// A busy operator changes something all the time. Plans that write nothing rest this many times
-/// their own length, up to a limit.
+/// A busy operator changes something all the time. After a plan that writes nothing, the controller
+/// waits this many times as long as the plan took, up to a limit.
 const REST_FACTOR: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(1);
 
@@ -84,7 +84,7 @@ impl Migrator {
     }
 }
 
-/// A write to a NodeWright or a Skyhook, such as unparking, rests on every node and ConfigMap.
+/// A write to a NodeWright or a Skyhook, such as unparking, depends on every node and ConfigMap.
 fn decides_on_nodes(migration: &Migration) -> bool {
     let kinds = [Kind::NodeWright, Kind::Skyhook].map(Kind::name);
     migration.plan.writes().any(|write| kinds.contains(&write.target.resource.kind))

@@ -166,7 +166,7 @@ impl TrustController {
         needs: &BTreeMap<Fingerprint, Need>,
     ) -> anyhow::Result<()> {
         let unknown = needs.keys().find(|pin| copies.holds(pin) && self.known.get(pin).is_none());
-        // One at a time: each new bundle has every namespace planned again.
+        // One is enough: after each new bundle, every namespace is planned again.
         let Some(pin) = unknown.filter(|_| self.known.can_adopt()) else {
             return Ok(());
         };

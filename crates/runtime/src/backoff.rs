@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 
-/// Delays that double up to a ceiling. Up to half is taken off at random, so that replicas do not retry in step.
+/// Delays that double up to a ceiling, less a random part so that replicas do not retry together.
 #[derive(Debug)]
 pub struct Backoff(ExponentialBackoff);
 

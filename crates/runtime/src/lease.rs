@@ -22,7 +22,7 @@ use crate::request::{describe, status_code, within};
 pub const NAME: &str = "gatewright-reconciler";
 /// How long a standby waits for a silent leader. With the polling, a crash costs less than 15 s.
 const LEASE_SECONDS: i32 = 12;
-/// How long one renewal allows writes. In the rest of the Lease's duration, a write that was cut off ends.
+/// How long one renewal allows writes. The rest of the Lease's duration lets a slow write finish.
 const TERM: Duration = Duration::from_secs(8);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const POLL_EVERY: Duration = Duration::from_millis(500);
@@ -33,7 +33,7 @@ const REQUEST_LIMIT: Duration = Duration::from_secs(3);
 pub enum Leadership {
     /// There is no Lease to hold, as in a dry run.
     Open,
-    /// The end of the current term. It passes by itself, even if the elector is stuck.
+    /// The end of the current term. It comes even if the elector is stuck.
     Until(watch::Receiver<Instant>),
 }
 

@@ -115,7 +115,7 @@ impl Status {
         status
     }
 
-    /// Users want to see the writes before they take the two steps that set them off.
+    /// Assumes that the old operator is stopped and the CRDs are applied, to show the writes beforehand.
     fn suppose_ready(&mut self, mut cluster: Snapshot) -> Snapshot {
         if cluster.operator.take_if(|detected| detected.mode == Mode::Old).is_some() {
             self.pending_on.push("the old operator is stopped");

@@ -36,7 +36,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
     };
 
     let host = format!("{}.{namespace}.svc", installation.service());
-    // Against itself, a certificate can fail only for its own faults: its dates and its names.
+    // With itself as the bundle, a certificate can fail only on its dates and its names.
     let verified = certs::verify(&chain.0, &chain.0, &host).map_err(anyhow::Error::from);
     let expiry = match verified.and_then(|()| Ok(certs::expiry(&chain.0)?)) {
         Ok(expiry) => expiry,

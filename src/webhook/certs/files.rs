@@ -23,7 +23,7 @@ const MOST_BYTES: usize = 1 << 20;
 /// How long a new pair waits after its CA appears in `caBundle`, and how long it waits at most.
 const TRUST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_HOLD: Duration = Duration::from_secs(7);
-/// How many propagation delays an old CA stays in `caBundle`. Kubelets take minutes to update a volume, each in its own time.
+/// How many propagation delays an old CA stays in `caBundle`: kubelets take minutes to update a volume.
 const OLD_CA_KEPT_FOR: u32 = 10;
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {

@@ -126,21 +126,28 @@ fn a_cache_follows_a_crd_through_its_life_a_bad_object_and_an_outage() {
 #[test]
 fn a_silent_link_is_noticed_and_the_watch_resumes_without_a_list() {
     let cluster = Cluster::start();
+    let link = Link::to(&cluster);
+    let mut watched = Paused::start(link.kubeconfig());
+    let go_silent = |watched: &mut Paused| {
+        link.set_silent(true);
+        let began = std::time::Instant::now();
+        assert_eq!(watched.run_until(|cache| !cache.is_current()), [""; 0]);
+        assert!(began.elapsed() < Duration::from_secs(25), "a call's own timeout is 30 s");
+    };
+    go_silent(&mut watched);
+    drop(watched);
+    link.set_silent(false);
+
     cluster.apply_crds(&[widget_definition()]);
     let widgets = cluster.resource("example.com/v1", "Widget");
     for name in ["a", "b", "c"] {
         widgets.create(&widget(name, 1)).ok();
     }
-    let link = Link::to(&cluster);
     let mut watched = Paused::start(link.kubeconfig());
-    watched.run_until(Cache::is_current);
 
-    link.set_silent(true);
-    let began = std::time::Instant::now();
+    go_silent(&mut watched);
     widgets.merge("b", &json!({"size": 2})).ok();
     widgets.delete("c").ok();
-    assert_eq!(watched.run_until(|cache| !cache.is_current()), [""; 0]);
-    assert!(began.elapsed() < Duration::from_secs(30), "far from the client's own timeout of 70 s");
 
     link.set_silent(false);
     assert_eq!(watched.run_until(Cache::is_current), ["b", "c"], "current only once it has caught up");

@@ -81,7 +81,10 @@ impl<S: Store> Follower<S> {
             let (began, was_watching) = (Instant::now(), version.is_some());
             let outcome = match &mut version {
                 Some(version) => self.watch(version).await,
-                None => self.list().await.map(|listed| version = listed),
+                None => tokio::select! {
+                listed = self.list() => listed.map(|listed| version = listed),
+                never = self.go_stale() => match never {},
+                },
             };
             let Err(error) = outcome else {
                 self.set_current(true);
@@ -98,7 +101,7 @@ impl<S: Store> Follower<S> {
             if matches!(error.status_code(), Some(404 | 410 | 504)) {
                 version = None;
             }
-            // These are no faults. The last is also the answer while the storage of a new CRD starts.
+            // These three are routine. 429 is also the answer while the storage of a new CRD starts.
             if !matches!(error.status_code(), Some(404 | 410 | 429)) {
                 self.health.errors.inc();
                 let error = error.to_string();
@@ -110,6 +113,13 @@ impl<S: Store> Follower<S> {
             self.set_current(false);
             sleep(backoff.next_delay()).await;
         }
+    }
+
+    /// A cache of an absent CRD lists again and again. It is not current while one such list hangs.
+    async fn go_stale(&self) -> std::convert::Infallible {
+        sleep(SILENCE_LIMIT).await;
+        self.set_current(false);
+        std::future::pending().await
     }
 
     /// Returns the version to watch from, or `None` if the CRD is absent.

@@ -69,8 +69,8 @@ impl Attempt {
         Self { writes: 0, retry_at: None, backoff, ended: Instant::now(), in_a_row: 0, failure: None }
     }
 
-    /// For a step whose writes have changed: they are due at once, or soon after a failure, since they may differ only
-    /// in a version or a timestamp.
+    /// For a step whose writes have changed: they are due at once. After a failure they wait a little,
+    /// since only a version or a timestamp may differ.
     fn retry_sooner(&mut self) {
         let pause = if self.failure.is_some() { FIRST_RETRY } else { Duration::ZERO };
         self.retry_at = Some(self.ended + pause);
@@ -81,7 +81,7 @@ impl Attempt {
 #[derive(Default)]
 pub struct History {
     attempts: HashMap<StepId, Attempt>,
-    /// When each ongoing decision, by its fingerprint, is to be reported again.
+    /// When each ongoing event, by its fingerprint, is to be reported again.
     reported: HashMap<u64, Instant>,
     revisit: Option<Instant>,
     plan_backoff: Option<Backoff>,

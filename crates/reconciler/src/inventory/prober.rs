@@ -135,7 +135,7 @@ impl Prober {
         answer
     }
 
-    /// Where to run, or else the reading that stands in for a run.
+    /// The container to run in, or the reading to use if there is none.
     fn choose(&self, node: &str) -> Result<Container, Reading> {
         let (mut daemon_set, mut on_node) = (None, Vec::new());
         if !self.is_synced() {
@@ -154,7 +154,7 @@ impl Prober {
 
 impl Probe {
     fn record(&mut self, reading: Reading, period: Option<Duration>) {
-        // A reading with a warning is often of a fabric that is still coming up.
+        // A warning often means that the NVLink fabric is still starting, so the run is repeated.
         let retry = (reading.membership == Membership::Unknown || reading.warning.is_some())
             .then(|| self.backoff.next_delay());
         if retry.is_none() {

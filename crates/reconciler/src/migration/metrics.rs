@@ -35,7 +35,7 @@ impl Metrics {
         for &state in State::VARIANTS {
             self.objects.get_or_create(&[("state", state.into())]).set(count(&|it| it == state));
         }
-        // An unfinished rollout is in nobody's way while its operator still runs.
+        // While the old operator runs, an unfinished Skyhook has another state and is not counted.
         self.holds.set(count(&|state| state == State::Holding));
         self.needs_attention.set(count(&State::needs_a_person));
     }

@@ -79,7 +79,7 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     Ok(args.output.print(&status, TrustStatus::write_text)?)
 }
 
-/// The fingerprint that the reconciler recorded. Any tenant can forge the record, so two must not be guessed between.
+/// The fingerprint that the reconciler recorded. Any tenant can forge one, so several are an error.
 async fn recorded(client: &kube::Client, namespace: Option<&str>) -> anyhow::Result<Option<Fingerprint>> {
     let source = Source::new(Resource::CONFIG_MAP)
         .labels(format!("{LABEL}={CURRENT}"))
