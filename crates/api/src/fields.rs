@@ -19,15 +19,15 @@ pub const MOST_ENTRIES: usize = 20_000;
 pub struct Text<'a>(Cow<'a, str>);
 
 /// Sorted by key.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Map<'a, V>(Vec<(Text<'a>, V)>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deref)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref)]
 #[deref(forward)]
 pub struct List<T>(Vec<T>);
 
 /// A nested object that may be absent.
-#[derive(Clone, Debug, PartialEq, Eq, Deref)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deref)]
 pub struct Section<T>(Option<T>);
 
 impl<'a, V> Map<'a, V> {
@@ -66,24 +66,6 @@ impl<T> Section<T> {
     }
 }
 
-impl<V> Default for Map<'_, V> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> Default for List<T> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<T> Default for Section<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
 impl AsRef<str> for Text<'_> {
     fn as_ref(&self) -> &str {
         self
@@ -99,8 +81,8 @@ impl PartialEq<&str> for Text<'_> {
 /// Implements `Deserialize` through a visitor that takes `null` as the default, and `JsonSchema` as
 /// that of a standard type.
 macro_rules! field_type {
-    ([$($lifetime:lifetime)?] [$($item:ident: $($bound:path)?)?] $type:ty, $like:ty, $expected:literal, $($visit:item)*) => {
-        impl<'de $(: $lifetime, $lifetime)? $(, $item: Deserialize<'de> $(+ $bound)?)?> Visitor<'de> for Decode<$type> {
+    ([$($lifetime:lifetime)?] [$($item:ident)?] $type:ty, $like:ty, $expected:literal, $($visit:item)*) => {
+        impl<'de $(: $lifetime, $lifetime)? $(, $item: Deserialize<'de> + Default)?> Visitor<'de> for Decode<$type> {
             type Value = $type;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -114,7 +96,7 @@ macro_rules! field_type {
             $($visit)*
         }
 
-        impl<'de $(: $lifetime, $lifetime)? $(, $item: Deserialize<'de> $(+ $bound)?)?> Deserialize<'de> for $type {
+        impl<'de $(: $lifetime, $lifetime)? $(, $item: Deserialize<'de> + Default)?> Deserialize<'de> for $type {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 deserializer.deserialize_any(Decode::<$type>(PhantomData))
             }
@@ -134,7 +116,7 @@ macro_rules! field_type {
 
 struct Decode<T>(PhantomData<T>);
 
-fn check_room<T, E: Error>(entries: &[T]) -> Result<(), E> {
+fn check_length<T, E: Error>(entries: &[T]) -> Result<(), E> {
     if entries.len() < MOST_ENTRIES {
         return Ok(());
     }
@@ -151,11 +133,11 @@ field_type! { ['a] [] Text<'a>, String, "a string",
     }
 }
 
-field_type! { ['a] [V: Default] Map<'a, V>, std::collections::BTreeMap<String, V>, "an object",
+field_type! { ['a] [V] Map<'a, V>, std::collections::BTreeMap<String, V>, "an object",
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
         let mut entries: Vec<(Text<'a>, V)> = Vec::new();
         while let Some((key, Entry(value))) = map.next_entry()? {
-            check_room(&entries)?;
+            check_length(&entries)?;
             entries.push((key, value));
         }
         if !entries.is_sorted_by(|(left, _), (right, _)| left < right) {
@@ -168,18 +150,18 @@ field_type! { ['a] [V: Default] Map<'a, V>, std::collections::BTreeMap<String, V
     }
 }
 
-field_type! { [] [T: Default] List<T>, Vec<T>, "a list",
+field_type! { [] [T] List<T>, Vec<T>, "a list",
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
         let mut items = Vec::new();
         while let Some(Entry(item)) = list.next_element()? {
-            check_room(&items)?;
+            check_length(&items)?;
             items.push(item);
         }
         Ok(List(items))
     }
 }
 
-field_type! { [] [T:] Section<T>, T, "an object",
+field_type! { [] [T] Section<T>, T, "an object",
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
         T::deserialize(MapAccessDeserializer::new(map)).map(|section| Section(Some(section)))
     }

@@ -10,7 +10,7 @@ enum Token {
 }
 
 impl Token {
-    fn takes(&self, character: char) -> bool {
+    fn matches(&self, character: char) -> bool {
         match self {
             Self::Star | Self::Any => character != '/',
             Self::Literal(literal) => *literal == character,
@@ -69,10 +69,10 @@ fn is_match<'t>(mut tokens: &'t [Token], name: &str) -> bool {
         }
         match (tokens.split_first(), name.next()) {
             (None, None) => return true,
-            (Some((token, after)), Some(character)) if token.takes(character) => tokens = after,
+            (Some((token, after)), Some(character)) if token.matches(character) => tokens = after,
             _ => {
                 let Some((after, rest)) = &mut retry else { return false };
-                if !rest.next().is_some_and(|character| Token::Star.takes(character)) {
+                if !rest.next().is_some_and(|character| Token::Star.matches(character)) {
                     return false;
                 }
                 (tokens, name) = (after, rest.clone());
@@ -92,10 +92,6 @@ pub fn is_well_formed(pattern: &str) -> bool {
 /// A malformed pattern matches nothing.
 pub fn matches_any<'a>(pattern: &str, names: impl IntoIterator<Item = &'a str>) -> bool {
     tokens(pattern).is_some_and(|tokens| names.into_iter().any(|name| is_match(&tokens, name)))
-}
-
-pub fn matches(pattern: &str, name: &str) -> bool {
-    matches_any(pattern, [name])
 }
 
 #[cfg(test)]
@@ -122,19 +118,19 @@ mod tests {
             ("*a*b", "xaxaxb", true),
             ("*.CONF", "a.conf", false),
         ] {
-            assert_eq!(matches(pattern, name), expected, "{pattern} on {name}");
+            assert_eq!(matches_any(pattern, [name]), expected, "{pattern} on {name}");
         }
     }
 
     #[test]
     fn malformed_patterns_match_nothing() {
         for pattern in ["*[", "*[]", "*[^]", "*[a", "*[-a]", "*[a-]", "*\\", "*[]a]"] {
-            assert!(!is_well_formed(pattern) && !matches(pattern, "a"), "{pattern}");
+            assert!(!is_well_formed(pattern) && !matches_any(pattern, ["a"]), "{pattern}");
         }
     }
 
     #[test]
     fn many_stars_do_not_backtrack() {
-        assert!(!matches(&format!("{}b", "*a".repeat(120)), &"a".repeat(253)));
+        assert!(!matches_any(&format!("{}b", "*a".repeat(120)), [&*"a".repeat(253)]));
     }
 }

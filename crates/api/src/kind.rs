@@ -83,23 +83,20 @@ impl Kind {
 
     /// Where the API server serves it.
     pub const fn resource(self) -> Resource {
-        Resource::new(self.group().api_version(), self.name(), self.plural())
+        let (kind, plural) = match self {
+            Self::NodeWright => ("NodeWright", "nodewrights"),
+            Self::Skyhook => ("Skyhook", "skyhooks"),
+            Self::Policy | Self::LegacyPolicy => ("DeploymentPolicy", "deploymentpolicies"),
+        };
+        Resource::new(self.group().api_version(), kind, plural)
     }
 
     pub const fn name(self) -> &'static str {
-        match self {
-            Self::NodeWright => "NodeWright",
-            Self::Skyhook => "Skyhook",
-            Self::Policy | Self::LegacyPolicy => "DeploymentPolicy",
-        }
+        self.resource().kind
     }
 
     pub const fn plural(self) -> &'static str {
-        match self {
-            Self::NodeWright => "nodewrights",
-            Self::Skyhook => "skyhooks",
-            Self::Policy | Self::LegacyPolicy => "deploymentpolicies",
-        }
+        self.resource().plural
     }
 
     pub fn crd_name(self) -> String {

@@ -8,14 +8,12 @@ mod fields;
 pub mod glob;
 pub mod keys;
 mod kind;
-
 pub mod node_keys;
 mod number;
 mod operator;
 mod package;
 mod pod_fields;
 mod policy;
-
 mod quantity;
 mod selector;
 pub mod setting;
@@ -24,13 +22,12 @@ pub mod status;
 mod version;
 
 pub use duration::{DurationError, GoDuration, parse_nanos};
-
 pub use fields::{List, MOST_ENTRIES, Map, Section, Text};
 pub use kind::{Group, Kind};
 pub use operator::{DetectedOperator, Mode, OPERATOR_SELECTOR, Operator, OperatorSettings, Workload};
-pub use package::{Interrupt, Package, Resources, Uninstall};
+pub use package::{Interrupt, Package, Resources};
 pub use pod_fields::{EnvSource, EnvVar, Toleration};
-pub use policy::{Budget, Compartment, DEFAULT_COMPARTMENT, PolicySpec, Ramp, Strategy};
+pub use policy::{Budget, Compartment, DEFAULT_COMPARTMENT, Pace, PolicySpec, Ramp, Strategy};
 pub use quantity::{Quantity, QuantityError, QuantityText};
 pub use selector::{Expression, Requirement, Selector};
 pub use spec::{DrainConfig, InterruptionBudget, Spec};

@@ -37,7 +37,7 @@ pub struct Package<'a> {
     pub graceful_shutdown: Option<Text<'a>>,
     /// A duration: how long one stage may run.
     pub stage_timeout: Option<Text<'a>>,
-    pub uninstall: Section<Uninstall>,
+    uninstall: Section<Uninstall>,
 }
 
 impl Package<'_> {
@@ -66,17 +66,6 @@ pub struct Interrupt<'a> {
     pub services: List<Text<'a>>,
 }
 
-impl Interrupt<'_> {
-    pub fn reboots(&self) -> bool {
-        self.kind == "reboot"
-    }
-
-    /// Of several interrupts that are due, the operator runs the one that ranks highest.
-    pub fn rank(&self) -> Option<usize> {
-        ["noop", "service", "restartAllServices", "reboot"].iter().position(|kind| self.kind == *kind)
-    }
-}
-
 /// The package pod's resources: all four, or none.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
@@ -91,9 +80,9 @@ pub struct Resources<'a> {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("required" = ["apply", "enabled"]))]
-pub struct Uninstall {
+struct Uninstall {
     #[schemars(extend("default" = false))]
-    pub enabled: Option<bool>,
+    enabled: Option<bool>,
     #[schemars(extend("default" = false))]
-    pub apply: Option<bool>,
+    apply: Option<bool>,
 }

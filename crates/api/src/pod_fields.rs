@@ -31,20 +31,20 @@ pub struct EnvVar<'a> {
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct EnvSource<'a> {
     #[serde(rename = "configMapKeyRef")]
-    pub config_map: Section<KeyRef<'a>>,
+    config_map: Section<KeyRef<'a>>,
     #[serde(rename = "secretKeyRef")]
-    pub secret: Section<KeyRef<'a>>,
+    secret: Section<KeyRef<'a>>,
     #[serde(rename = "fieldRef")]
-    pub field: Section<FieldRef<'a>>,
+    field: Section<FieldRef<'a>>,
     #[serde(rename = "resourceFieldRef")]
     pub resource: Section<ResourceRef<'a>>,
     #[serde(rename = "fileKeyRef")]
-    pub file: Section<FileRef<'a>>,
+    file: Section<FileRef<'a>>,
     /// From a newer operator.
     #[serde(flatten)]
     #[schemars(skip)]
     #[expect(clippy::zero_sized_map_values, reason = "serde flattens into maps only")]
-    pub unknown: BTreeMap<String, IgnoredAny>,
+    unknown: BTreeMap<String, IgnoredAny>,
 }
 
 impl EnvSource<'_> {
@@ -62,37 +62,37 @@ impl EnvSource<'_> {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 #[schemars(extend("required" = ["key"], "x-kubernetes-map-type" = "atomic"))]
-pub struct KeyRef<'a> {
+struct KeyRef<'a> {
     #[schemars(extend("default" = ""))]
-    pub name: Text<'a>,
-    pub key: Text<'a>,
-    pub optional: Option<bool>,
+    name: Text<'a>,
+    key: Text<'a>,
+    optional: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 #[schemars(extend("required" = ["fieldPath"], "x-kubernetes-map-type" = "atomic"))]
-pub struct FieldRef<'a> {
-    pub api_version: Text<'a>,
-    pub field_path: Text<'a>,
+struct FieldRef<'a> {
+    api_version: Text<'a>,
+    field_path: Text<'a>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 #[schemars(extend("required" = ["resource"], "x-kubernetes-map-type" = "atomic"))]
 pub struct ResourceRef<'a> {
-    pub container_name: Text<'a>,
-    pub resource: Text<'a>,
+    container_name: Text<'a>,
+    resource: Text<'a>,
     pub divisor: Option<QuantityText<'a>>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 #[schemars(extend("required" = ["key", "path", "volumeName"], "x-kubernetes-map-type" = "atomic"))]
-pub struct FileRef<'a> {
-    pub volume_name: Text<'a>,
-    pub path: Text<'a>,
-    pub key: Text<'a>,
+struct FileRef<'a> {
+    volume_name: Text<'a>,
+    path: Text<'a>,
+    key: Text<'a>,
     #[schemars(extend("default" = false))]
-    pub optional: Option<bool>,
+    optional: Option<bool>,
 }

@@ -16,11 +16,11 @@ pub const DEFAULT_COMPARTMENT: &str = "__default__";
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["default"]))]
 pub struct PolicySpec<'a> {
-    pub default: Section<Pace>,
+    default: Section<Pace>,
     pub compartments: List<Compartment<'a>>,
     /// Start the next rollout from the first batch size again.
     #[schemars(extend("default" = true))]
-    pub reset_batch_state_on_completion: Option<bool>,
+    reset_batch_state_on_completion: Option<bool>,
 }
 
 impl PolicySpec<'_> {
@@ -45,7 +45,7 @@ pub struct Pace {
 pub struct Compartment<'a> {
     #[schemars(extend("minLength" = 1))]
     pub name: Text<'a>,
-    pub selector: Section<Selector<'a>>,
+    selector: Section<Selector<'a>>,
     pub budget: Section<Budget>,
     pub strategy: Section<Box<Strategy>>,
 }
@@ -70,9 +70,9 @@ pub struct Budget {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Strategy {
-    pub fixed: Section<Ramp>,
-    pub linear: Section<Ramp>,
-    pub exponential: Section<Ramp>,
+    fixed: Section<Ramp>,
+    linear: Section<Ramp>,
+    exponential: Section<Ramp>,
     /// From a newer operator.
     #[serde(flatten)]
     #[schemars(skip)]
@@ -81,11 +81,13 @@ pub struct Strategy {
 }
 
 impl Strategy {
-    /// The types that are set, safest first. The first one counts.
+    /// The types of strategy, safest first.
+    pub const TYPES: [&str; 3] = ["fixed", "linear", "exponential"];
+
+    /// The types that are set, safest first. The operator uses the first.
     pub fn types(&self) -> impl Iterator<Item = (&'static str, Ramp)> {
-        [("fixed", *self.fixed), ("linear", *self.linear), ("exponential", *self.exponential)]
-            .into_iter()
-            .filter_map(|(name, ramp)| Some((name, ramp?)))
+        let ramps = [*self.fixed, *self.linear, *self.exponential];
+        Self::TYPES.into_iter().zip(ramps).filter_map(|(name, ramp)| Some((name, ramp?)))
     }
 }
 
@@ -98,13 +100,13 @@ pub struct Ramp {
     pub initial_batch: Option<i64>,
     /// The percentage of a batch that must succeed.
     #[schemars(range(min = 1, max = 100))]
-    pub batch_threshold: Option<i64>,
+    batch_threshold: Option<i64>,
     /// The percentage of progress after which failures no longer slow the rollout.
     #[schemars(range(min = 1, max = 100))]
-    pub safety_limit: Option<i64>,
+    safety_limit: Option<i64>,
     /// How many batches in a row may fail. No limit if absent.
     #[schemars(range(min = 1))]
-    pub failure_threshold: Option<i64>,
+    failure_threshold: Option<i64>,
     /// How many nodes each batch adds.
     #[schemars(range(min = 1))]
     pub delta: Option<i64>,
@@ -115,7 +117,7 @@ pub struct Ramp {
 
 impl Ramp {
     /// Parameters that exist in one type of strategy only.
-    pub const ONLY_IN: [(&str, &str); 2] = [("delta", "linear"), ("growthFactor", "exponential")];
+    pub(crate) const ONLY_IN: [(&str, &str); 2] = [("delta", "linear"), ("growthFactor", "exponential")];
 
     /// The webhook's defaults. The CRD has none.
     pub const DEFAULTS: [(&str, i64); 5] = [

@@ -11,9 +11,9 @@ use crate::{List, Map, Text};
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Selector<'a> {
-    pub match_labels: Option<Map<'a, Text<'a>>>,
+    match_labels: Option<Map<'a, Text<'a>>>,
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    pub match_expressions: Option<List<Expression<'a>>>,
+    match_expressions: Option<List<Expression<'a>>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
@@ -24,7 +24,7 @@ pub struct Expression<'a> {
     /// In, `NotIn`, Exists or `DoesNotExist`.
     pub operator: Text<'a>,
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
-    pub values: Option<List<Text<'a>>>,
+    values: Option<List<Text<'a>>>,
 }
 
 impl<'a> Expression<'a> {
@@ -54,11 +54,9 @@ pub struct Requirement<'a> {
     pub negated: bool,
 }
 
-static EVERYTHING: Selector<'static> = Selector { match_labels: None, match_expressions: None };
-
 impl<'a> Selector<'a> {
     pub fn everything() -> &'static Selector<'static> {
-        &EVERYTHING
+        &Selector { match_labels: None, match_expressions: None }
     }
 
     pub fn labels(&self) -> &[(Text<'a>, Text<'a>)] {

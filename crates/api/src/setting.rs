@@ -10,7 +10,7 @@ use gatewright_k8s::quoted;
 #[error("{setting}: {problem}")]
 pub struct InvalidSetting {
     /// Its path, such as `server.maxConnections`.
-    pub setting: String,
+    setting: String,
     problem: String,
 }
 

@@ -11,7 +11,7 @@ use crate::{List, Map, Package, Section, Selector, Text, Toleration};
 pub struct Spec<'a> {
     /// Run one package at a time on each node.
     #[schemars(extend("default" = false))]
-    pub serial: Option<bool>,
+    serial: Option<bool>,
     /// Keep the runtime-required taint on a node until these packages are done.
     #[schemars(extend("default" = false))]
     pub runtime_required: Option<bool>,
@@ -23,18 +23,18 @@ pub struct Spec<'a> {
     pub runtime_required_cordon_after: Option<bool>,
     /// Objects with lower numbers run first.
     #[schemars(range(min = 1), extend("default" = 200))]
-    pub priority: Option<i64>,
+    priority: Option<i64>,
     /// Whether the next priority waits for this node or for all nodes.
     #[schemars(extend("default" = "node", "enum" = ["all", "node"]))]
-    pub sequencing: Text<'a>,
+    sequencing: Text<'a>,
     /// The nodes to work on. Absent or empty selects every node.
-    pub node_selectors: Section<Selector<'a>>,
+    node_selectors: Section<Selector<'a>>,
     /// Pods that must finish before their node is interrupted.
     pub pod_non_interrupt_labels: Section<Selector<'a>>,
     /// The DeploymentPolicy, of the same API group, that paces the rollout.
     pub deployment_policy: Text<'a>,
-    pub deployment_policy_options: Section<PolicyOptions>,
-    pub interruption_budget: Section<InterruptionBudget>,
+    deployment_policy_options: Section<PolicyOptions>,
+    interruption_budget: Section<InterruptionBudget>,
     pub drain_config: Section<DrainConfig<'a>>,
     /// Tolerations for the package pods.
     pub additional_tolerations: List<Toleration<'a>>,
@@ -56,10 +56,10 @@ impl<'a> Spec<'a> {
 /// Overrides for the DeploymentPolicy.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct PolicyOptions {
+struct PolicyOptions {
     /// Start the next rollout from the first batch size again.
     #[schemars(extend("default" = true))]
-    pub reset_batch_state_on_completion: Option<bool>,
+    reset_batch_state_on_completion: Option<bool>,
 }
 
 /// How many nodes may be worked on at once: a percentage or a count.
@@ -83,13 +83,13 @@ impl InterruptionBudget {
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct DrainConfig<'a> {
     #[schemars(extend("default" = false, "nullable" = true))]
-    pub disable_eviction: Option<bool>,
+    disable_eviction: Option<bool>,
     #[schemars(extend("default" = true, "nullable" = true))]
-    pub delete_empty_dir_data: Option<bool>,
+    delete_empty_dir_data: Option<bool>,
     #[schemars(extend("default" = true, "nullable" = true))]
-    pub force: Option<bool>,
+    force: Option<bool>,
     #[schemars(extend("default" = true, "nullable" = true))]
-    pub ignore_daemon_sets: Option<bool>,
+    ignore_daemon_sets: Option<bool>,
     /// A duration, such as 10m.
     #[schemars(extend("nullable" = true))]
     pub timeout: Option<Text<'a>>,

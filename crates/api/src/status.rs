@@ -13,14 +13,14 @@ pub type NodeState = BTreeMap<String, PackageStatus>;
 #[schemars(!default, extend("required" = ["image", "name", "stage", "state", "version"]))]
 pub struct PackageStatus {
     pub name: String,
-    pub version: String,
-    pub image: String,
+    version: String,
+    image: String,
     #[schemars(extend("enum" = ["apply", "interrupt", "post-interrupt", "config", "uninstall", "uninstall-interrupt", "upgrade"]))]
     pub stage: String,
     #[schemars(extend("enum" = ["complete", "in_progress", "skipped", "erroring", "unknown"]))]
     pub state: String,
     #[serde(rename = "containerSHA")]
-    pub container_sha: Option<String>,
-    pub restarts: Option<i32>,
-    pub interrupt_pending: Option<bool>,
+    container_sha: Option<String>,
+    restarts: Option<i32>,
+    interrupt_pending: Option<bool>,
 }

@@ -1,5 +1,7 @@
 //! Container image references.
 
+use crate::names::{is_key_byte, is_word};
+
 /// `REPOSITORY[:TAG][@DIGEST]`, split but not checked.
 pub struct ImageRef<'a> {
     /// With the registry's host and port, if it names one.
@@ -26,9 +28,7 @@ impl<'a> ImageRef<'a> {
     /// Whether it fits the grammar that container runtimes share.
     pub fn can_be_pulled(&self) -> bool {
         let is_tag = |tag: &str| {
-            (1..=128).contains(&tag.len())
-                && !tag.starts_with(['.', '-'])
-                && tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+            (1..=128).contains(&tag.len()) && !tag.starts_with(['.', '-']) && tag.bytes().all(is_key_byte)
         };
         let is_digest = |digest: &str| {
             let (algorithm, hex) = digest.split_once(':').unwrap_or_default();
@@ -50,21 +50,19 @@ impl<'a> ImageRef<'a> {
 fn is_host(host: &[u8]) -> bool {
     let port = host.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
     let name = host[..host.len() - port].strip_suffix(b":").filter(|_| port > 0).unwrap_or(host);
+    let is_label_byte = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-';
     match name {
         [b'[', address @ .., b']'] => address.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b':'),
-        _ => name.split(|byte| *byte == b'.').all(|label| {
-            !matches!(label, [] | [b'-', ..] | [.., b'-'])
-                && label.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'-')
-        }),
+        _ => name.split(|byte| *byte == b'.').all(|label| is_word(label, is_label_byte)),
     }
 }
 
 /// Lower-case words, joined by a dot, one or two underscores, or any number of dashes.
 fn is_path_part(part: &[u8]) -> bool {
-    let is_word = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9');
-    part.first().is_some_and(is_word)
-        && part.last().is_some_and(is_word)
-        && (part.iter().all(is_word) || part.split(is_word).all(is_separator))
+    let is_plain = |byte: &u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9');
+    part.first().is_some_and(is_plain)
+        && part.last().is_some_and(is_plain)
+        && (part.iter().all(is_plain) || part.split(is_plain).all(is_separator))
 }
 
 fn is_separator(separator: &[u8]) -> bool {

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 pub use self::walk::path_at;
 
 /// Below `serde_json`'s own limit, so that whatever the cursor has passed over can be decoded.
-pub const DEEPEST_NESTING: u32 = 100;
+const DEEPEST_NESTING: u32 = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
@@ -44,7 +44,9 @@ impl<'a> Cursor<'a> {
         token(self.text.as_bytes(), &mut self.at)
     }
 
-    fn wrong_type<T>(&mut self, expected: &'static str) -> Result<T> {
+    /// Fails with [`JsonError::Type`] at the next value, unless that value is malformed too.
+    pub fn refuse<T>(&mut self, expected: &'static str) -> Result<T> {
+        self.peek();
         let at = self.at;
         self.skip()?;
         Err(JsonError::Type { at, expected })
@@ -64,7 +66,7 @@ impl<'a> Cursor<'a> {
         } else if self.null() {
             Ok(Cow::Borrowed(""))
         } else {
-            self.wrong_type("a string")
+            self.refuse("a string")
         }
     }
 
@@ -83,7 +85,7 @@ impl<'a> Cursor<'a> {
     /// Calls `field` with each key, to take that key's value. Reads `null` as an empty object.
     pub fn object(&mut self, mut field: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
         if self.peek() != b'{' {
-            return if self.null() { Ok(()) } else { self.wrong_type("an object") };
+            return if self.null() { Ok(()) } else { self.refuse("an object") };
         }
         self.at += 1;
         let mut is_last = self.peek() == b'}';

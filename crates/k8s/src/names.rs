@@ -4,7 +4,7 @@
 pub const LONGEST_LABEL: usize = 63;
 const LONGEST_SUBDOMAIN: usize = 253;
 
-fn is_key_byte(byte: u8) -> bool {
+pub(crate) fn is_key_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.')
 }
 
@@ -13,11 +13,11 @@ fn is_dns_byte(byte: u8) -> bool {
 }
 
 /// Not empty, made of `inner` bytes, with a letter or digit at each end.
-fn is_word(text: &str, inner: impl Fn(u8) -> bool) -> bool {
-    let bytes = text.as_bytes();
+pub(crate) fn is_word(text: impl AsRef<[u8]>, inner: impl Fn(u8) -> bool) -> bool {
+    let bytes = text.as_ref();
     bytes.first().is_some_and(u8::is_ascii_alphanumeric)
         && bytes.last().is_some_and(u8::is_ascii_alphanumeric)
-        && text.bytes().all(inner)
+        && bytes.iter().copied().all(inner)
 }
 
 pub fn is_label_value(text: &str) -> bool {

@@ -7,11 +7,11 @@ use crate::{NodeIndex, NodeSet};
 /// Selected nodes that roll out together. Compartments run side by side.
 #[derive(Clone, Debug)]
 pub struct Compartment {
-    pub name: String,
+    pub(crate) name: String,
     pub nodes: NodeSet,
     pub first_batch: usize,
     /// In a rollout in which nothing fails.
-    pub largest_batch: usize,
+    pub(crate) largest_batch: usize,
 }
 
 fn size(number: i64) -> usize {
@@ -20,7 +20,7 @@ fn size(number: i64) -> usize {
 
 /// The operator works this out in floating point, so 29% of 100 nodes is 28.
 #[expect(clippy::cast_precision_loss, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
-pub fn ceiling(budget: Budget, nodes: usize) -> usize {
+fn ceiling(budget: Budget, nodes: usize) -> usize {
     match budget {
         Budget { count: Some(count), .. } => size(count),
         Budget { percent: Some(percent), .. } if nodes > 0 => {
@@ -69,11 +69,9 @@ pub fn compartments(spec: &Spec<'_>, policy: Option<&PolicySpec<'_>>, nodes: &No
             .map(|claimant| {
                 let mut selected = nodes.select(claimant.selector());
                 selected.intersect(&unclaimed);
-                let strategy = claimant.strategy.as_deref().and_then(|strategy| strategy.types().next());
-                let risk = ["fixed", "linear", "exponential"]
-                    .iter()
-                    .take_while(|safer| strategy.is_none_or(|(name, _)| name != **safer))
-                    .count();
+                let strategy =
+                    claimant.strategy.as_deref().and_then(|strategy| Some(strategy.types().next()?.0));
+                let risk = Strategy::TYPES.into_iter().take_while(|safer| Some(*safer) != strategy).count();
                 let most = ceiling(claimant.budget.unwrap_or_default(), selected.len());
                 ((risk, most, &claimant.name), claimant, selected)
             })

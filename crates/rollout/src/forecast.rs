@@ -52,14 +52,14 @@ pub struct Forecast {
 #[serde(rename_all = "camelCase")]
 pub struct NodeForecast {
     pub name: String,
-    pub compartment: String,
+    compartment: String,
     /// Why the operator would leave this node alone.
     pub blocked: Option<String>,
     pub work: Vec<Work>,
     /// The heaviest interrupt of its work.
     pub interrupt: Option<Interrupt>,
     pub gpus: Option<u32>,
-    pub clique: Option<String>,
+    clique: Option<String>,
 }
 
 /// `index` is that of `nodes`. Fails only if the manifest's own spec cannot be decoded.
@@ -127,17 +127,15 @@ pub fn forecast(
             quoted(name)
         ));
     }
+    let has_same_spec = |stored: &Value| {
+        equality::spec_changes(change.kind, &stored["spec"], &change.applied["spec"]).is_empty()
+    };
     Ok(Forecast {
         kind: change.kind.name(),
         name: name.to_owned(),
         change: match change.stored {
             None => "create",
-            Some(stored)
-                if equality::spec_changes(change.kind, &stored["spec"], &change.applied["spec"])
-                    .is_empty() =>
-            {
-                "unchanged"
-            }
+            Some(stored) if has_same_spec(stored) => "unchanged",
             Some(_) => "update",
         },
         held: why_held(change, &spec),

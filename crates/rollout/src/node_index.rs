@@ -22,7 +22,7 @@ impl NodeSet {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= theirs);
     }
 
-    pub fn subtract(&mut self, other: &Self) {
+    pub(crate) fn subtract(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= !theirs);
     }
 }
@@ -170,7 +170,7 @@ impl NodeIndex {
         self.slots.is_empty()
     }
 
-    pub fn contains(&self, set: &NodeSet, name: &str) -> bool {
+    pub(crate) fn contains(&self, set: &NodeSet, name: &str) -> bool {
         self.slots
             .get(name)
             .is_some_and(|slot| set.0.get(slot.word()).is_some_and(|word| word & slot.bit() != 0))

@@ -13,14 +13,11 @@ pub fn state_key(name: &str, version: &str) -> String {
 /// The keys that an edit adds or changes. The operator records these in `status.configUpdates`, and
 /// takes no notice of a removed key.
 pub fn config_updates<'p>(old: &'p Package<'_>, new: &'p Package<'_>) -> impl Iterator<Item = &'p str> {
-    let is_update = |(key, value): &(&str, &gatewright_api::Text<'_>)| {
-        old.config_map.get(key).map(|v| &**v) != Some(value)
-    };
-    new.config_map.iter().filter(is_update).map(|(key, _)| key)
+    new.config_map.iter().filter(|(key, value)| old.config_map.get(key) != Some(value)).map(|(key, _)| key)
 }
 
 /// After a config edit only `configInterrupts` count; otherwise only `interrupt` does.
-pub fn due_interrupt<'p, 'a>(
+pub(crate) fn due_interrupt<'p, 'a>(
     package: &'p Package<'a>,
     config_updates: &[impl AsRef<str>],
 ) -> Option<&'p Interrupt<'a>> {
@@ -41,7 +38,7 @@ pub fn due_interrupt<'p, 'a>(
         .iter()
         .filter(|(pattern, _)| is_updated(pattern))
         .map(|(_, interrupt)| interrupt)
-        .max_by_key(|interrupt| interrupt.rank())
+        .max_by_key(|interrupt| crate::Interrupt::of(Some(interrupt)))
 }
 
 /// Whether nothing more would run for this package on a node in this state.

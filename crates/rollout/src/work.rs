@@ -31,7 +31,9 @@ pub enum Action {
 }
 
 /// Lightest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString,
+)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
 pub enum Interrupt {
@@ -42,8 +44,9 @@ pub enum Interrupt {
 }
 
 impl Interrupt {
-    fn of(interrupt: Option<&gatewright_api::Interrupt<'_>>) -> Option<Self> {
-        [Self::Noop, Self::Service, Self::RestartAllServices, Self::Reboot].get(interrupt?.rank()?).copied()
+    /// `None` also for a type that the CRD does not allow.
+    pub(crate) fn of(interrupt: Option<&gatewright_api::Interrupt<'_>>) -> Option<Self> {
+        interrupt?.kind.parse().ok()
     }
 }
 

@@ -13,6 +13,13 @@ const FIRST_WITHOUT_BRIDGE: &str = "v0.23.0";
 /// Only an operator with the bridge reads this variable, whatever its tag says.
 const BRIDGE_VARIABLE: &str = "LEGACY_CLEANUP_DELAY";
 
+const UNKNOWN_VERSION: &str =
+    " Its tag names no release: map the tag or digest to one in the setting operator.versions.";
+const UNKNOWN_NAMESPACE: &str = " If that is the operator, add its namespace to the setting \
+    operator.namespaces; if not, to operator.ignoredNamespaces.";
+const UNKNOWN_IMAGE: &str = " If that is the operator, add its repository to the setting operator.images; \
+    if not, to operator.ignoredImages.";
+
 /// A pod or a Deployment.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -54,11 +61,19 @@ fn is_one_of(image: &str, endings: &[String]) -> bool {
     rests.any(|rest| rest.is_empty() || rest.ends_with('/'))
 }
 
-/// The operator's version, from the settings or else from the tag.
-fn version<'a>(image: &'a str, settings: &'a OperatorSettings) -> Option<Version<'a>> {
-    let ImageRef { tag, digest, .. } = ImageRef::split(image);
+/// `None` if neither the settings nor the tag give the operator's version.
+fn mode_of(container: &Container, settings: &OperatorSettings) -> Option<Mode> {
+    let ImageRef { tag, digest, .. } = ImageRef::split(&container.image);
     let mapped = [digest, tag].into_iter().find_map(|key| settings.versions.get(key.unwrap_or_default()));
-    full_version(mapped.map(String::as_str).or(tag)?)
+    let version = full_version(mapped.map(String::as_str).or(tag)?)?;
+    let is_before = |first| Some(version) < Version::parse(first);
+    Some(if is_before(FIRST_WITH_BRIDGE) {
+        Mode::Old
+    } else if is_before(FIRST_WITHOUT_BRIDGE) || container.env.iter().any(|it| it.name == BRIDGE_VARIABLE) {
+        Mode::Bridged
+    } else {
+        Mode::Ours
+    })
 }
 
 /// What one workload says of the mode. The least of several decides.
@@ -80,50 +95,18 @@ impl DetectedOperator {
             return None;
         }
         let running = |endings: &[String]| pod.containers.iter().find(|it| is_one_of(&it.image, endings));
-        let (container, mode, advice) = match (
-            running(&settings.images),
-            settings.namespaces.contains(namespace),
-        ) {
-            (Some(container), true) => match Self::mode_of(container, settings) {
-                Mode::Unknown => (
-                    container,
-                    Mode::Unknown,
-                    " Its tag names no release: map the tag or digest to one in the setting operator.versions.",
-                ),
-                mode => (container, mode, ""),
-            },
-            (Some(container), false) => (
-                container,
-                Mode::Unknown,
-                " If that is the operator, add its namespace to the setting operator.namespaces; if not, to \
-                 operator.ignoredNamespaces.",
-            ),
-            (None, true) if running(&settings.ignored_images).is_none() => (
-                pod.containers.first()?,
-                Mode::Unknown,
-                " If that is the operator, add its repository to the setting operator.images; if not, to \
-                 operator.ignoredImages.",
-            ),
+        let (container, mode) = match (running(&settings.images), settings.namespaces.contains(namespace)) {
+            (Some(container), true) => (container, mode_of(container, settings).ok_or(UNKNOWN_VERSION)),
+            (Some(container), false) => (container, Err(UNKNOWN_NAMESPACE)),
+            (None, true) if running(&settings.ignored_images).is_none() => {
+                (pod.containers.first()?, Err(UNKNOWN_IMAGE))
+            }
             (None, _) => return None,
         };
+        let (mode, advice) = (mode.unwrap_or(Mode::Unknown), mode.err().unwrap_or_default());
         let image = container.image.split_once('@').map_or(&*container.image, |(name, _digest)| name);
         let evidence = format!("{kind} {namespace}/{name} runs {}.{advice}", quoted(image));
         Some(Self { mode, evidence })
-    }
-
-    fn mode_of(container: &Container, settings: &OperatorSettings) -> Mode {
-        let release = version(&container.image, settings);
-        if release.is_none() {
-            Mode::Unknown
-        } else if release < Version::parse(FIRST_WITH_BRIDGE) {
-            Mode::Old
-        } else if release < Version::parse(FIRST_WITHOUT_BRIDGE)
-            || container.env.iter().any(|variable| variable.name == BRIDGE_VARIABLE)
-        {
-            Mode::Bridged
-        } else {
-            Mode::Ours
-        }
     }
 
     pub fn failed(cause: impl std::fmt::Display) -> Self {

@@ -7,7 +7,7 @@ impl Cursor<'_> {
     /// Calls `item` with each index, to take that item. Reads `null` as an empty list. Returns the length.
     pub fn list(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
         if self.peek() != b'[' {
-            return if self.null() { Ok(0) } else { self.wrong_type("a list") };
+            return if self.null() { Ok(0) } else { self.refuse("a list") };
         }
         self.at += 1;
         let mut length = 0;
@@ -29,12 +29,6 @@ impl Cursor<'_> {
         }
         let at = self.at;
         self.span(Self::skip)?.parse().map(Some).map_err(|_| JsonError::Type { at, expected })
-    }
-
-    /// A fault in the value that comes next.
-    pub fn refuse<T>(&mut self, expected: &'static str) -> Result<T> {
-        self.peek();
-        self.wrong_type(expected)
     }
 }
 
