@@ -1,4 +1,4 @@
-//! The two file operations that several crates need. It depends on none of them.
+//! Reading a file within a size limit, and replacing one atomically. It depends on no other crate of ours.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
@@ -17,14 +17,14 @@ pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     read_capped(File::open(path)?, limit)
 }
 
-/// Creates or replaces a file, so that a crash leaves the old content or the new. Until it has its
-/// `mode`, only we can read it.
+/// Creates or replaces a file, so that a crash leaves the old content or the new. Until `mode` is
+/// applied, only the owner can read it.
 pub fn write_atomically(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     persist(path, content, |file| file.set_permissions(Permissions::from_mode(mode)))
 }
 
 /// Like [`write_atomically`], but an existing file keeps its mode and, where allowed, its owner.
-/// A symbolic link stays one.
+/// A symbolic link is followed, not replaced.
 pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
     let path = fs::canonicalize(path)?;
     let metadata = fs::metadata(&path)?;
@@ -32,7 +32,7 @@ pub fn rewrite(path: &Path, content: &[u8]) -> io::Result<()> {
         return Err(io::Error::other("it is not a regular file"));
     }
     persist(&path, content, |file| {
-        // Only root may give a file away. Anyone else becomes its owner, as with an editor.
+        // Only root may change a file's owner. Any other user ends up owning it, as with an editor.
         _ = fchown(file, Some(metadata.uid()), Some(metadata.gid()));
         file.set_permissions(metadata.permissions())
     })

@@ -1,4 +1,4 @@
-//! The one digest that we store in objects.
+//! The digest that we store in annotations and names.
 
 use aws_lc_rs::digest::{SHA256, digest};
 

@@ -16,7 +16,7 @@ pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
     Some(removed.chain(changed).collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
 }
 
-/// Changes to one object's metadata. A label or annotation that is right already is left out.
+/// Changes to one object's metadata. A label or annotation that has the value already is left out.
 pub struct MetadataEdit<'a> {
     metadata: &'a Metadata,
     body: Value,
@@ -60,7 +60,7 @@ impl<'a> MetadataEdit<'a> {
         Some(self.body).filter(|body| !body.is_null())
     }
 
-    /// The patch as a write that is tied to the version that was read.
+    /// The patch as a write that fails if the object has changed since it was read.
     pub fn write(self, resource: Resource) -> Option<Write> {
         let metadata = self.metadata;
         self.into_patch().map(|body| Write::patch(metadata.reference(resource), metadata.unchanged(), body))

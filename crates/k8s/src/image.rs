@@ -25,7 +25,7 @@ impl<'a> ImageRef<'a> {
         }
     }
 
-    /// Whether it fits the grammar that container runtimes share.
+    /// Whether it has the syntax that container runtimes accept. No registry is asked.
     pub fn can_be_pulled(&self) -> bool {
         let is_tag = |tag: &str| {
             (1..=128).contains(&tag.len()) && !tag.starts_with(['.', '-']) && tag.bytes().all(is_key_byte)

@@ -1,8 +1,8 @@
 //! A cursor that walks JSON text once and checks its syntax without building anything.
 //!
-//! Most of a review is `status` and `managedFields`, which the rules hardly read. Passing over them is
-//! most of the cost of a review, so this is where the tuning is. Decoding is left to `serde_json`.
-//! serde cannot do this part: it has no way to skip text that repeats what it has read.
+//! Most of a review is `status` and `managedFields`, which the rules hardly read, so skipping them is most
+//! of its cost. serde cannot skip text by comparing it with text that it has already checked, as
+//! [`Cursor::span_like`] does. Decoding is left to `serde_json`.
 
 mod walk;
 
@@ -10,21 +10,31 @@ use std::borrow::Cow;
 
 pub use self::walk::path_at;
 
-/// Below `serde_json`'s own limit, so that whatever the cursor has passed over can be decoded.
+/// Below `serde_json`'s own limit, so that whatever the cursor has skipped can be decoded.
 const DEEPEST_NESTING: u32 = 100;
 
+/// Why the cursor stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
+    /// Holds the byte offset of the error.
     #[error("the JSON is malformed or cut short at byte {0}")]
     Syntax(usize),
+    /// Decoding it could overflow the stack.
     #[error("the JSON is nested more than {DEEPEST_NESTING} levels deep")]
     TooDeep,
+    /// The JSON is well formed, but the caller asked for another type.
     #[error("the value at byte {at} must be {expected}")]
-    Type { at: usize, expected: &'static str },
+    Type {
+        /// Where the value starts. [`path_at`] turns this into a field path.
+        at: usize,
+        /// Completes the message, as `a string` does.
+        expected: &'static str,
+    },
 }
 
 type Result<T> = std::result::Result<T, JsonError>;
 
+/// A position in JSON text. Each reading method consumes one value.
 pub struct Cursor<'a> {
     text: &'a str,
     at: usize,
@@ -52,7 +62,7 @@ impl<'a> Cursor<'a> {
         Err(JsonError::Type { at, expected })
     }
 
-    /// Takes a `null`, if that is what comes next.
+    /// Consumes a `null`, if that is what comes next.
     pub fn null(&mut self) -> bool {
         let is_null = self.peek() == b'n' && self.text[self.at..].starts_with("null");
         self.at += if is_null { 4 } else { 0 };
@@ -82,7 +92,7 @@ impl<'a> Cursor<'a> {
         serde_json::from_str(&self.text[start..self.at]).map(Cow::Owned).map_err(|_| JsonError::Syntax(start))
     }
 
-    /// Calls `field` with each key, to take that key's value. Reads `null` as an empty object.
+    /// Calls `field` with each key, and it must consume the value. Reads `null` as an empty object.
     pub fn object(&mut self, mut field: impl FnMut(&mut Self, &str) -> Result<()>) -> Result<()> {
         if self.peek() != b'{' {
             return if self.null() { Ok(()) } else { self.refuse("an object") };
@@ -107,7 +117,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// The text that `read` passes over.
+    /// The text that `read` consumes.
     pub fn span(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<&'a str> {
         self.peek();
         let start = self.at;
@@ -115,11 +125,11 @@ impl<'a> Cursor<'a> {
         Ok(&self.text[start..self.at])
     }
 
-    /// Like [`Cursor::span`], but takes a repeat of `known`, text that has been checked before, by
-    /// comparing it. An update repeats most of the old object, and one node's state repeats the next's.
+    /// Like [`Cursor::span`], but skips `read` if the value equals `known`, which must be valid JSON.
+    /// An update repeats most of the old object, and nodes often have the same state.
     pub fn span_like(&mut self, known: &str, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<&'a str> {
         self.span(|cursor| {
-            // A scalar could be the start of a longer one.
+            // Not for scalars: `12` would match the start of `123`.
             if known.ends_with(['}', ']']) && cursor.text[cursor.at..].starts_with(known) {
                 cursor.at += known.len();
                 return Ok(());
@@ -128,15 +138,15 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// How many values [`Cursor::skip`] has passed over so far, at any depth.
+    /// How many values [`Cursor::skip`] has consumed so far, at any depth.
     pub fn values(&self) -> usize {
         self.values
     }
 
-    /// Passes over one value of any type.
+    /// Consumes one value of any type, checking only its syntax.
     pub fn skip(&mut self) -> Result<()> {
         let (bytes, mut at, mut values) = (self.text.as_bytes(), self.at, 0);
-        // One bit for each open container, set for an object, under a marker bit.
+        // A stack of the open containers: 1 for an object, 0 for a list. The highest 1 marks its bottom.
         let mut open: u128 = 1;
         'value: loop {
             values += 1;
@@ -175,7 +185,7 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// Moves past white space, and gives the byte there, or zero at the end.
+/// Skips white space and returns the next byte, or zero at the end.
 #[inline]
 fn token(bytes: &[u8], at: &mut usize) -> u8 {
     loop {
@@ -225,7 +235,7 @@ fn plain_run_end(bytes: &[u8], mut at: usize) -> usize {
     at
 }
 
-/// From inside a string to just after it.
+/// The position after the closing quote, given one inside the string.
 #[inline]
 fn string_end(bytes: &[u8], at: usize) -> Result<usize> {
     let stop = plain_run_end(bytes, at);
@@ -333,7 +343,7 @@ mod tests {
     }
 
     #[test]
-    fn known_text_hides_no_difference() {
+    fn span_like_matches_only_the_whole_value() {
         let like = |known, text| Cursor::whole(text, |cursor| cursor.span_like(known, Cursor::skip));
         assert_eq!(like("12", "123"), Ok("123"));
         assert_eq!(like("[1]", "[1,2]"), Ok("[1,2]"));

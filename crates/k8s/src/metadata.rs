@@ -15,7 +15,7 @@ pub struct Metadata {
     pub namespace: String,
     /// Unique among the objects of one resource and namespace.
     pub name: String,
-    /// Tells the object from an earlier one of its name.
+    /// Differs from that of a deleted object with the same name.
     pub uid: String,
     /// Changes with every write.
     pub resource_version: String,
@@ -23,11 +23,11 @@ pub struct Metadata {
     pub generation: i64,
     /// Set once a deletion waits for finalizers or a grace period.
     pub deletion_timestamp: Option<String>,
-    /// By key.
+    /// A cache may have dropped those that nobody reads.
     pub labels: BTreeMap<String, String>,
-    /// By key.
+    /// A cache may have dropped those that nobody reads.
     pub annotations: BTreeMap<String, String>,
-    /// What must finish before the object can go.
+    /// A deletion waits until this is empty.
     pub finalizers: Vec<String>,
     /// The garbage collector deletes the object once all of these are gone.
     pub owner_references: Vec<OwnerReference>,
@@ -36,7 +36,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// For serde's `deserialize_with`, in a type that a cache keeps many of.
+    /// For serde's `deserialize_with`, to save memory in a type that is cached.
     pub fn without_managed_fields<'de, D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         Ok(Self { managed_fields: Vec::new(), ..Self::deserialize(input)? })
     }
@@ -66,12 +66,12 @@ impl Metadata {
         self.owner_references.iter().find(|owner| owner.kind == kind)
     }
 
-    /// Ties a write to the version that was read.
+    /// The precondition that the object still has this `resourceVersion`.
     pub fn unchanged(&self) -> Precondition {
         Precondition::Version(self.resource_version.clone())
     }
 
-    /// The object, given its resource.
+    /// A reference to this object. Metadata does not say which resource it belongs to.
     pub fn reference(&self, resource: Resource) -> ObjectRef {
         resource.within(&self.namespace, &self.name)
     }
@@ -106,7 +106,7 @@ pub struct OwnerReference {
 }
 
 impl OwnerReference {
-    /// To `owner`. A controller's reference also holds up its deletion in the foreground.
+    /// A reference to `owner`. One to a controller also sets `blockOwnerDeletion`.
     pub fn to(resource: Resource, owner: &Metadata, is_controller: bool) -> Self {
         let (api_version, kind) = (resource.api_version.to_owned(), resource.kind.to_owned());
         let (name, uid, controller) = (owner.name.clone(), owner.uid.clone(), is_controller.then_some(true));

@@ -20,25 +20,28 @@ pub(crate) fn is_word(text: impl AsRef<[u8]>, inner: impl Fn(u8) -> bool) -> boo
         && bytes.iter().copied().all(inner)
 }
 
+/// Empty, or up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.
 pub fn is_label_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= LONGEST_LABEL && is_word(text, is_key_byte))
 }
 
-/// Also the syntax of annotation and taint keys.
+/// `[PREFIX/]NAME`, which is also the syntax of annotation and taint keys.
 pub fn is_label_key(text: &str) -> bool {
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
+/// An RFC 1123 label, as the name of a namespace must be.
 pub fn is_dns_label(text: &str) -> bool {
     text.len() <= LONGEST_LABEL && is_word(text, is_dns_byte)
 }
 
-/// Kubernetes puts no limit on the length of a single part.
+/// An RFC 1123 subdomain, as most names must be. Kubernetes does not limit the length of each part.
 pub fn is_dns_subdomain(text: &str) -> bool {
     text.len() <= LONGEST_SUBDOMAIN && text.split('.').all(|part| is_word(part, is_dns_byte))
 }
 
+/// Keys become file names, so `.` and a leading `..` are refused.
 pub fn is_config_map_key(text: &str) -> bool {
     (1..=LONGEST_SUBDOMAIN).contains(&text.len())
         && text.bytes().all(is_key_byte)
@@ -46,6 +49,7 @@ pub fn is_config_map_key(text: &str) -> bool {
         && !text.starts_with("..")
 }
 
+/// The operator's pattern, `^[a-z][-a-z0-9]{0,41}[a-z]$`.
 pub fn is_package_name(text: &str) -> bool {
     matches!(text.as_bytes(), [b'a'..=b'z', .., b'a'..=b'z'])
         && text.len() <= 43

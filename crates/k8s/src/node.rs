@@ -44,7 +44,7 @@ impl Node {
         self.status.conditions.shrink_to_fit();
     }
 
-    /// Whether the two differ in no label, annotation, spec or status that was kept.
+    /// Whether the labels, annotations, spec and status are equal, whatever the `resourceVersion`.
     pub fn has_same_content(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.metadata, &other.metadata);
         (&ours.labels, &ours.annotations, &self.spec, &self.status)

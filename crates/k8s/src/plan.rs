@@ -1,45 +1,48 @@
-//! Writes in the order that they need, with what to tell users about them.
+//! The writes that a controller wants to make, and the events to record with them.
 
 use std::time::Duration;
 
 use crate::{ObjectRef, Write};
 
-/// What to do next about one unit of work.
+/// The result of reconciling one work item.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     /// Independent of each other: they may run in any order, and one may fail alone.
     pub steps: Vec<Step>,
-    /// What holds without any write, such as the reason for a wait. Repeats are reported once.
+    /// Events that depend on no write, such as the reason for a wait. A repeated one is recorded once.
     pub ongoing: Vec<Event>,
-    /// When to plan again even if nothing changes.
+    /// How soon to requeue the item even if nothing changes.
     pub revisit: Option<Duration>,
 }
 
 impl Plan {
+    /// Adds a step, or a single write as a step of its own.
     pub fn push(&mut self, step: impl Into<Step>) {
         self.steps.push(step.into());
     }
 
+    /// The writes of all steps.
     pub fn writes(&self) -> impl Iterator<Item = &Write> {
         self.steps.iter().flat_map(|step| &step.writes)
     }
 }
 
-/// Writes that go in order and stop at the first failure.
-///
-/// A later write to the same object is tied to the version that the earlier one produced.
+/// Writes that are sent in order, stopping at the first failure.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Step {
+    /// A later write to the same object requires the `resourceVersion` that the earlier one produced.
     pub writes: Vec<Write>,
-    /// Reported once every write has succeeded.
+    /// Recorded once every write has succeeded.
     pub events: Vec<Event>,
 }
 
 impl Step {
+    /// A step without events.
     pub fn of(writes: impl IntoIterator<Item = Write>) -> Self {
         Self { writes: writes.into_iter().collect(), events: Vec::new() }
     }
 
+    /// Adds an event to record on success.
     #[must_use]
     pub fn reporting(mut self, event: Event) -> Self {
         self.events.push(event);
@@ -53,25 +56,32 @@ impl From<Write> for Step {
     }
 }
 
+/// The `type` of a Kubernetes Event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub enum EventType {
+    /// Needs no action.
     Normal,
+    /// May need a user's attention.
     Warning,
 }
 
-/// Something that users should hear of. It becomes an event, a log line and a count.
+/// Becomes a Kubernetes Event, a log line and an increment of a metric.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Event {
+    /// The object that the event is about.
     pub subject: ObjectRef,
-    /// `kubectl describe` finds events by it. Left empty, it is that of the object which the step wrote.
+    /// The subject's, which `kubectl describe` filters by. If empty, that of the object that the step wrote.
     pub uid: String,
+    /// The event's `type`.
     pub kind: EventType,
-    /// One of a closed set, since it labels a metric.
+    /// One of a fixed set, since it labels a metric.
     pub reason: &'static str,
+    /// What happened, for people.
     pub message: String,
 }
 
 impl Event {
+    /// An event of type `Normal`.
     pub fn normal(
         subject: ObjectRef,
         uid: impl Into<String>,
@@ -81,6 +91,7 @@ impl Event {
         Self { subject, uid: uid.into(), kind: EventType::Normal, reason, message: message.into() }
     }
 
+    /// An event of type `Warning`.
     pub fn warning(
         subject: ObjectRef,
         uid: impl Into<String>,

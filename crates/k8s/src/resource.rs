@@ -1,10 +1,10 @@
-//! Which resource, and which object of it.
+//! References to resources and to their objects.
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-/// A kind of object, as the API server's paths name it.
+/// A group, version and kind, with the plural that the API server serves it under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Resource {
     /// `GROUP/VERSION`, or `v1` for the core group.
@@ -72,7 +72,7 @@ pub struct ObjectRef {
     pub resource: Resource,
 }
 
-/// Objects, or what is kept of each, as a cache holds them.
+/// The contents of a cache. `T` is the part of each object that the cache keeps.
 pub type Objects<T> = BTreeMap<ObjectRef, Arc<T>>;
 
 impl ObjectRef {

@@ -1,4 +1,4 @@
-//! Putting users' words into messages.
+//! Formatting user input for messages.
 
 /// Longer values are cut, so that one field cannot flood a message.
 pub(crate) const SHOWN_CHARS: usize = 100;

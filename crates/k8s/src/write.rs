@@ -1,4 +1,4 @@
-//! One change to one object.
+//! Write requests as data, so that they can be shown and tested without a client.
 
 use std::fmt;
 
@@ -9,10 +9,10 @@ use crate::ObjectRef;
 /// The name under which the API server records the fields that a write sets.
 pub const FIELD_MANAGER: &str = "gatewright-reconciler";
 
-/// What a plan read, and what must still hold for its write to take effect.
+/// What must still be true of an object for a write to succeed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Precondition {
-    /// The object has not changed at all.
+    /// The object still has this `resourceVersion`.
     Version(String),
     /// The object has not been replaced by another of the same name.
     Uid(String),
@@ -28,27 +28,41 @@ impl Precondition {
     }
 }
 
+/// What a patch applies to, and how it is merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum PatchKind {
     /// A JSON merge patch of the object.
     Object,
     /// A JSON merge patch of the status subresource.
     Status,
-    /// A strategic merge patch of the status subresource, which only built-in kinds take.
+    /// A strategic merge patch of the status subresource, which only built-in kinds accept.
     StatusStrategic,
 }
 
+/// The request of a [`Write`]. An existing object cannot be changed without a precondition.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
+    /// Holds the whole object, and fails if it exists.
     Create(Value),
-    Patch { kind: PatchKind, precondition: Precondition, body: Value },
+    /// Changes some fields.
+    Patch {
+        /// Decides the URL and the content type.
+        kind: PatchKind,
+        /// Sent in the patch's `metadata`.
+        precondition: Precondition,
+        /// The patch, without the precondition.
+        body: Value,
+    },
+    /// The precondition is sent in the `DeleteOptions`.
     Delete(Precondition),
 }
 
 /// One change to one object. It displays as verb, object and field paths, without any value.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Write {
+    /// The object to create, patch or delete.
     pub target: ObjectRef,
+    /// What to do to it.
     pub action: Action,
 }
 
@@ -64,22 +78,27 @@ impl Write {
         Self { target, action: Action::Create(body) }
     }
 
+    /// A JSON merge patch of the object.
     pub fn patch(target: ObjectRef, precondition: Precondition, body: Value) -> Self {
         Self { target, action: Action::Patch { kind: PatchKind::Object, precondition, body } }
     }
 
+    /// A JSON merge patch of the status, which replaces a list whole.
     pub fn patch_status(target: ObjectRef, precondition: Precondition, body: Value) -> Self {
         Self { target, action: Action::Patch { kind: PatchKind::Status, precondition, body } }
     }
 
+    /// A strategic merge patch of the status, which merges conditions by type.
     pub fn patch_status_strategic(target: ObjectRef, precondition: Precondition, body: Value) -> Self {
         Self { target, action: Action::Patch { kind: PatchKind::StatusStrategic, precondition, body } }
     }
 
+    /// A deletion with the resource's default propagation policy.
     pub fn delete(target: ObjectRef, precondition: Precondition) -> Self {
         Self { target, action: Action::Delete(precondition) }
     }
 
+    /// The action's name in logs, metrics and the output of `status`.
     pub fn verb(&self) -> &'static str {
         match self.action {
             Action::Create(_) => "create",
@@ -89,6 +108,7 @@ impl Write {
         }
     }
 
+    /// `None` for a creation.
     pub fn precondition(&self) -> Option<&Precondition> {
         match &self.action {
             Action::Create(_) => None,
@@ -96,15 +116,15 @@ impl Write {
         }
     }
 
-    /// The request's body. `newer` is the version that an earlier write of the same step produced.
+    /// `newer` replaces the precondition: it is the `resourceVersion` from an earlier write of the same step.
     pub fn request_body(&self, newer: Option<&str>) -> Value {
-        let (mut body, holder, precondition) = match &self.action {
+        let (mut body, parent, precondition) = match &self.action {
             Action::Create(body) => return body.clone(),
             Action::Patch { precondition, body, .. } => (body.clone(), "metadata", precondition),
             Action::Delete(precondition) => (json!({}), "preconditions", precondition),
         };
         let (field, value) = newer.map_or(precondition.field(), |version| ("resourceVersion", version));
-        body[holder][field] = value.into();
+        body[parent][field] = value.into();
         body
     }
 

@@ -4,7 +4,7 @@ use super::{Cursor, JsonError, Result};
 use crate::{Path, Segment};
 
 impl Cursor<'_> {
-    /// Calls `item` with each index, to take that item. Reads `null` as an empty list. Returns the length.
+    /// Calls `item` with each index, and it must consume the item. Returns the length, which is 0 for `null`.
     pub fn list(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
         if self.peek() != b'[' {
             return if self.null() { Ok(0) } else { self.refuse("a list") };
@@ -22,7 +22,7 @@ impl Cursor<'_> {
         Ok(length)
     }
 
-    /// A number or a boolean, by its text. Reads `null` as `None`.
+    /// Parses a number or a boolean. Reads `null` as `None`.
     pub fn scalar<T: std::str::FromStr>(&mut self, expected: &'static str) -> Result<Option<T>> {
         if self.null() {
             return Ok(None);
@@ -41,19 +41,19 @@ pub fn path_at(text: &str, at: usize) -> Path {
 /// Moves to the start of the child that holds byte `at`, unless the cursor is at that byte already.
 fn enter_child(cursor: &mut Cursor<'_>, at: usize) -> Option<Segment> {
     let mut entered = None;
-    let mut pass = |cursor: &mut Cursor<'_>, step| {
+    let mut visit = |cursor: &mut Cursor<'_>, segment| {
         let start = cursor.at;
         if cursor.skip().is_ok() && cursor.at <= at {
             return Ok(());
         }
-        (cursor.at, entered) = (start, Some(step));
-        // An error is the only way to stop a walk.
+        (cursor.at, entered) = (start, Some(segment));
+        // An error is the only way to leave `object` or `list` early.
         Err(JsonError::Syntax(start))
     };
     let walk = match cursor.peek() {
         _ if cursor.at >= at => return None,
-        b'{' => cursor.object(|cursor, key| pass(cursor, Segment::Key(key.to_owned()))),
-        _ => cursor.list(|cursor, index| pass(cursor, Segment::Index(index))).map(drop),
+        b'{' => cursor.object(|cursor, key| visit(cursor, Segment::Key(key.to_owned()))),
+        _ => cursor.list(|cursor, index| visit(cursor, Segment::Index(index))).map(drop),
     };
     walk.err().and(entered)
 }
