@@ -32,7 +32,7 @@ fn make_structural(schema: &mut Schema) {
         let outer = std::mem::replace(schema, inner.clone());
         schema.extend(outer.into_iter().filter(|(keyword, _)| keyword != "anyOf"));
     }
-    // An enum whose variants have doc comments comes as a choice of constants.
+    // An enum whose variants have doc comments comes as a `oneOf` of constants.
     if let Some(Value::Array(variants)) = schema.remove("oneOf") {
         let names = variants.iter().flat_map(|variant| match &variant["enum"] {
             Value::Array(names) => names.as_slice(),
@@ -129,6 +129,7 @@ pub fn definition(resource: Resource, schema: &Value, columns: &[(&str, &str, &s
     })
 }
 
+/// The group's CRDs, in the order of [`Group::kinds`].
 pub fn for_group(group: Group) -> [Value; 2] {
     group.kinds().map(|kind| {
         let columns: &[_] = if kind.is_policy() { &[] } else { &COLUMNS };

@@ -13,21 +13,21 @@ use crate::number::{decimal, sign};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref, From)]
 pub struct GoDuration(Duration);
 
-/// Why a text is no duration.
+/// Why a string is not a valid duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
-    /// Go would not read it.
+    /// Go would not parse it.
     #[error("a duration is one or more numbers, each with a unit from ns, us, ms, s, m and h, such as 1h30m")]
     Syntax,
     /// It has more nanoseconds than 64 bits hold.
     #[error("a duration cannot be longer than 2562047h")]
     Overflow,
-    /// Only a [`GoDuration`] refuses this. In a spec, a rule judges it.
+    /// Only from [`GoDuration`]. A negative duration in a spec is reported by an admission rule.
     #[error("a duration cannot be negative")]
     Negative,
 }
 
-/// Go works the fraction out in floating point, and the rounding shows in the last nanosecond.
+/// Uses floating point as Go does, so that the last nanosecond rounds the same way.
 #[expect(clippy::cast_precision_loss, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 fn fraction_of(unit: u64, digits: &str) -> u64 {
     let (mut numerator, mut scale) = (0_u64, 1.0);

@@ -10,7 +10,7 @@ use crate::{Kind, Quantity, QuantityText, Ramp, crd, parse_nanos};
 
 const MOST_CHANGES: usize = 1000;
 const DURATIONS: [&str; 4] = ["timeout", "gracePeriod", "gracefulShutdown", "stageTimeout"];
-/// Objects that Go holds by pointer, so that an empty one differs from none.
+/// Objects that Go holds by pointer, so that an empty one differs from an absent one.
 const OPTIONAL_OBJECTS: [&str; 15] = [
     "drainConfig",
     "deploymentPolicyOptions",
@@ -29,7 +29,7 @@ const OPTIONAL_OBJECTS: [&str; 15] = [
     "fileKeyRef",
 ];
 
-/// The paths, from `spec` down, at which two specs differ in meaning: the first thousand.
+/// The paths, from `spec` down, at which two specs differ in meaning. At most 1,000.
 pub fn spec_changes(kind: Kind, old: &Value, new: &Value) -> Vec<Vec<Segment>> {
     let mut changes = Vec::new();
     diff(&canonical(kind, old), &canonical(kind, new), &mut vec![Segment::Key("spec".into())], &mut changes);
@@ -48,11 +48,11 @@ fn diff(old: &Value, new: &Value, path: &mut Vec<Segment>, changes: &mut Vec<Vec
         }
         _ => return changes.push(path.clone()),
     };
-    for (step, pair) in children {
+    for (segment, pair) in children {
         if changes.len() == MOST_CHANGES {
             return;
         }
-        path.push(step);
+        path.push(segment);
         match pair {
             Some((old, new)) => diff(old, new, path, changes),
             None => changes.push(path.clone()),
@@ -66,7 +66,7 @@ fn diff(old: &Value, new: &Value, path: &mut Vec<Segment>, changes: &mut Vec<Vec
 ///
 /// The migration stores a hash of this form, so it must not change for a spec that is valid today.
 pub fn canonical(kind: Kind, spec: &Value) -> Value {
-    let mut spec = reduce(&crd::schema(kind)["properties"]["spec"], "", spec).unwrap_or_else(|| json!({}));
+    let mut spec = normalize(&crd::schema(kind)["properties"]["spec"], "", spec).unwrap_or_else(|| json!({}));
     for (key, package) in spec.get_mut("packages").and_then(Value::as_object_mut).into_iter().flatten() {
         if let Some(fields) = package.as_object_mut() {
             fields.retain(|field, value| field != "name" || value != key);
@@ -79,23 +79,23 @@ pub fn canonical(kind: Kind, spec: &Value) -> Value {
 }
 
 /// `None` for a value that means the same as no value. `field` is empty for a map's value or a list's item.
-fn reduce(schema: &Value, field: &str, value: &Value) -> Option<Value> {
+fn normalize(schema: &Value, field: &str, value: &Value) -> Option<Value> {
     let is_strategy_default = |(name, default): &(&str, i64)| *name == field && value == default;
     match value {
         Value::Null => None,
         _ if schema.is_null() => Some(value.clone()),
         _ if *value == schema["default"] || Ramp::DEFAULTS.iter().any(is_strategy_default) => None,
         Value::Object(entries) if schema["type"] == "object" => {
-            let reduced: Map<_, _> = (entries.iter())
+            let normalized: Map<_, _> = (entries.iter())
                 .filter_map(|(key, value)| match schema.get("additionalProperties") {
-                    Some(entry) => Some((key.clone(), reduce(entry, "", value).unwrap_or_default())),
-                    None => Some((key.clone(), reduce(&schema["properties"][key], key, value)?)),
+                    Some(entry) => Some((key.clone(), normalize(entry, "", value).unwrap_or_default())),
+                    None => Some((key.clone(), normalize(&schema["properties"][key], key, value)?)),
                 })
                 .collect();
-            (!reduced.is_empty() || OPTIONAL_OBJECTS.contains(&field)).then_some(reduced.into())
+            (!normalized.is_empty() || OPTIONAL_OBJECTS.contains(&field)).then_some(normalized.into())
         }
         Value::Array(items) if schema["type"] == "array" => (!items.is_empty()).then(|| {
-            items.iter().map(|item| reduce(&schema["items"], "", item).unwrap_or_default()).collect()
+            items.iter().map(|item| normalize(&schema["items"], "", item).unwrap_or_default()).collect()
         }),
         _ if schema["x-kubernetes-int-or-string"] == true => {
             match QuantityText::deserialize(value).map(|text| text.value()) {
@@ -174,9 +174,9 @@ mod tests {
                 "packages/tune/version",
             ),
         ] {
-            let steps: Vec<_> =
+            let segments: Vec<_> =
                 ["spec"].into_iter().chain(path.split('/')).map(|key| Segment::Key(key.into())).collect();
-            assert_eq!(spec_changes(Kind::Skyhook, &old, &new), [steps], "{old} and {new}");
+            assert_eq!(spec_changes(Kind::Skyhook, &old, &new), [segments], "{old} and {new}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Field types that decode as Go's do: `null` is the zero value, and a list is never an object.
+//! Field types that decode as Go's do: `null` is the zero value, and a list is not accepted for a struct.
 //! They borrow from the input wherever it has no escapes.
 
 use std::borrow::Cow;
@@ -10,18 +10,20 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeserializer};
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
-/// A decoded entry is far larger than its text can be, so the entries of one map or list are capped.
+/// The limit on one map or list, since a decoded entry can take far more memory than its JSON.
 pub const MOST_ENTRIES: usize = 20_000;
 
+/// A string that is empty if it was absent or `null`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deref, Display, From)]
 #[deref(forward)]
 #[from(&'a str, String)]
 pub struct Text<'a>(Cow<'a, str>);
 
-/// Sorted by key.
+/// A JSON object, as entries sorted by key. Keys are unique.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Map<'a, V>(Vec<(Text<'a>, V)>);
 
+/// A list that is empty if it was absent or `null`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref)]
 #[deref(forward)]
 pub struct List<T>(Vec<T>);
@@ -31,36 +33,44 @@ pub struct List<T>(Vec<T>);
 pub struct Section<T>(Option<T>);
 
 impl<'a, V> Map<'a, V> {
+    /// The index of a key in [`Map::entries`].
     pub fn position(&self, key: &str) -> Option<usize> {
         self.0.binary_search_by(|(candidate, _)| (**candidate).cmp(key)).ok()
     }
 
+    /// Looks a key up by binary search.
     pub fn get(&self, key: &str) -> Option<&V> {
         self.position(key).map(|position| &self.0[position].1)
     }
 
+    /// All entries, sorted by key.
     pub fn entries(&self) -> &[(Text<'a>, V)] {
         &self.0
     }
 
+    /// Keys and values, sorted by key.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &V)> + Clone {
         self.0.iter().map(|(key, value)| (&**key, value))
     }
 
+    /// The keys, sorted.
     pub fn keys(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.iter().map(|(key, _)| key)
     }
 
+    /// At most [`MOST_ENTRIES`].
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Also true if the map was absent or `null`.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
 
 impl<T> Section<T> {
+    /// `None` if the object was absent or `null`.
     pub fn into_option(self) -> Option<T> {
         self.0
     }

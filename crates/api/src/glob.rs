@@ -57,7 +57,7 @@ fn tokens(pattern: &str) -> Option<Vec<Token>> {
     Some(tokens)
 }
 
-/// Only the latest star is ever widened, so the work is at most the product of the two lengths.
+/// Backtracks only to the latest `*`, so the work is at most the product of the two lengths.
 fn is_match<'t>(mut tokens: &'t [Token], name: &str) -> bool {
     let mut name = name.chars();
     let mut retry: Option<(&'t [Token], std::str::Chars<'_>)> = None;
@@ -81,15 +81,17 @@ fn is_match<'t>(mut tokens: &'t [Token], name: &str) -> bool {
     }
 }
 
+/// Whether the pattern has no special character, and so matches only itself.
 pub fn is_literal(pattern: &str) -> bool {
     !pattern.contains(['*', '?', '[', '\\'])
 }
 
+/// False for a bad character class or a trailing backslash.
 pub fn is_well_formed(pattern: &str) -> bool {
     tokens(pattern).is_some()
 }
 
-/// A malformed pattern matches nothing.
+/// Whether the pattern matches one of the names in full. A malformed pattern matches nothing.
 pub fn matches_any<'a>(pattern: &str, names: impl IntoIterator<Item = &'a str>) -> bool {
     tokens(pattern).is_some_and(|tokens| names.into_iter().any(|name| is_match(&tokens, name)))
 }

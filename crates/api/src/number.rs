@@ -1,4 +1,4 @@
-//! The pieces that versions, durations and quantities are made of. Each function also returns the rest.
+//! Number parsing for versions, durations and quantities. Each function also returns the unparsed rest.
 
 pub fn sign(text: &str) -> (i32, &str) {
     (if text.starts_with('-') { -1 } else { 1 }, text.strip_prefix(['-', '+']).unwrap_or(text))

@@ -10,20 +10,25 @@ use strum::VariantArray;
 pub use self::detect::{DetectedOperator, OPERATOR_SELECTOR, Workload};
 pub use self::settings::OperatorSettings;
 
-/// What the running operator means for legacy objects. Users see these names in JSON and in a metric.
+/// Which operator runs, and so who may migrate. Users see these names in JSON and in a metric.
+///
+/// If several operators run, the first of their modes in this order applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Display, VariantArray)]
 pub enum Mode {
-    /// A pre-rename operator runs, so legacy objects are still live.
+    /// An operator from before the rename runs, so legacy objects are still in use.
     Old,
+    /// The look-up failed, or a workload may be the operator but cannot be identified.
     Unknown,
     /// An operator with upstream's own migration bridge runs.
     Bridged,
-    /// No operator runs, or only one without a bridge: migrating is our job.
+    /// No operator runs, or only one without a bridge, so Gatewright migrates.
     Ours,
 }
 
+/// The detected mode, with a fallback for when detection fails.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operator {
+    /// The result of the latest detection.
     pub mode: Mode,
     /// The last mode other than `Unknown`.
     pub last_known: Option<Mode>,

@@ -24,6 +24,7 @@ pub struct Package<'a> {
     pub container_sha: Text<'a>,
     /// Another agent image, with its tag.
     pub agent_image_override: Text<'a>,
+    /// What must restart after the package is applied.
     pub interrupt: Section<Interrupt<'a>>,
     /// The interrupt that a change needs, by configMap key or glob.
     pub config_interrupts: Map<'a, Interrupt<'a>>,
@@ -31,7 +32,9 @@ pub struct Package<'a> {
     pub config_map: Map<'a, Text<'a>>,
     /// The packages of this object that must run first, each with its exact version.
     pub depends_on: Map<'a, Text<'a>>,
+    /// Environment variables for the package's containers.
     pub env: List<EnvVar<'a>>,
+    /// The package pod's requests and limits. Set all four, or none.
     pub resources: Section<Resources<'a>>,
     /// A duration: how long the package's pod gets to stop.
     pub graceful_shutdown: Option<Text<'a>>,
@@ -41,14 +44,17 @@ pub struct Package<'a> {
 }
 
 impl Package<'_> {
+    /// Whether `uninstall.enabled` is true.
     pub fn can_uninstall(&self) -> bool {
         self.uninstall.is_some_and(|uninstall| uninstall.enabled == Some(true))
     }
 
+    /// Whether `uninstall.apply` is true, which is valid only with `uninstall.enabled`.
     pub fn asks_to_uninstall(&self) -> bool {
         self.uninstall.is_some_and(|uninstall| uninstall.apply == Some(true))
     }
 
+    /// Whether both are true, so that the operator removes the package from nodes.
     pub fn is_uninstalling(&self) -> bool {
         self.can_uninstall() && self.asks_to_uninstall()
     }
@@ -59,6 +65,7 @@ impl Package<'_> {
 #[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["type"]))]
 pub struct Interrupt<'a> {
+    /// Restart the listed services, the node, nothing, or all services.
     #[serde(rename = "type")]
     #[schemars(extend("enum" = ["service", "reboot", "noop", "restartAllServices"]))]
     pub kind: Text<'a>,
@@ -66,13 +73,17 @@ pub struct Interrupt<'a> {
     pub services: List<Text<'a>>,
 }
 
-/// The package pod's resources: all four, or none.
+/// A package pod's requests and limits.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct Resources<'a> {
+    /// The CPU to reserve, such as 500m.
     pub cpu_request: Option<QuantityText<'a>>,
+    /// The most CPU to use. It cannot be below the request.
     pub cpu_limit: Option<QuantityText<'a>>,
+    /// The memory to reserve, such as 256Mi.
     pub memory_request: Option<QuantityText<'a>>,
+    /// The most memory to use. It cannot be below the request.
     pub memory_limit: Option<QuantityText<'a>>,
 }
 

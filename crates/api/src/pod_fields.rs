@@ -8,25 +8,36 @@ use serde::de::IgnoredAny;
 
 use crate::{QuantityText, Section, Text};
 
+/// Lets package pods run on nodes with a matching taint.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 pub struct Toleration<'a> {
+    /// The taint's key. Empty matches every key, and needs the operator Exists.
     pub key: Text<'a>,
+    /// Equal, the default, or Exists, which matches every value.
     pub operator: Text<'a>,
+    /// The taint's value, for the operator Equal.
     pub value: Text<'a>,
+    /// The taint's effect. Empty matches every effect.
     pub effect: Text<'a>,
+    /// How long a pod may stay on a node after a `NoExecute` taint is added. No limit if absent.
     pub toleration_seconds: Option<i64>,
 }
 
+/// An environment variable.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["name"]))]
 pub struct EnvVar<'a> {
+    /// Printable ASCII without an equals sign.
     pub name: Text<'a>,
+    /// A literal value.
     pub value: Text<'a>,
+    /// Where to read the value from, if there is no literal one. Set exactly one source.
     pub value_from: Section<Box<EnvSource<'a>>>,
 }
 
+/// The source of a variable's value.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct EnvSource<'a> {
@@ -36,11 +47,12 @@ pub struct EnvSource<'a> {
     secret: Section<KeyRef<'a>>,
     #[serde(rename = "fieldRef")]
     field: Section<FieldRef<'a>>,
+    /// A request or limit of a container.
     #[serde(rename = "resourceFieldRef")]
     pub resource: Section<ResourceRef<'a>>,
     #[serde(rename = "fileKeyRef")]
     file: Section<FileRef<'a>>,
-    /// From a newer operator.
+    /// Sources that a newer operator may accept.
     #[serde(flatten)]
     #[schemars(skip)]
     #[expect(clippy::zero_sized_map_values, reason = "serde flattens into maps only")]
@@ -48,7 +60,7 @@ pub struct EnvSource<'a> {
 }
 
 impl EnvSource<'_> {
-    /// Kubernetes wants exactly one.
+    /// How many sources are set. Unknown fields count as one, but only if no known source is set.
     pub fn sources(&self) -> usize {
         let Self { config_map, secret, field, resource, file, unknown } = self;
         [config_map.is_some(), secret.is_some(), field.is_some(), resource.is_some(), file.is_some()]

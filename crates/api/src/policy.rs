@@ -17,6 +17,7 @@ pub const DEFAULT_COMPARTMENT: &str = "__default__";
 #[schemars(extend("required" = ["default"]))]
 pub struct PolicySpec<'a> {
     default: Section<Pace>,
+    /// Groups of nodes that roll out side by side, each with its own budget and strategy.
     pub compartments: List<Compartment<'a>>,
     /// Start the next rollout from the first batch size again.
     #[schemars(extend("default" = true))]
@@ -24,56 +25,65 @@ pub struct PolicySpec<'a> {
 }
 
 impl PolicySpec<'_> {
+    /// `spec.default`, or an empty one if it is absent.
     pub fn default_pace(&self) -> Pace {
         self.default.clone().into_option().unwrap_or_default()
     }
 }
 
-/// The pace for nodes that no compartment selects.
+/// The budget and strategy for nodes that no compartment selects.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("required" = ["strategy"]))]
 pub struct Pace {
+    /// The most nodes at once, as a percentage or a count. It does not limit the batches of a strategy.
     pub budget: Section<Budget>,
+    /// How batches grow. Set exactly one type.
     pub strategy: Section<Box<Strategy>>,
 }
 
-/// A group of nodes with a pace of its own.
+/// A group of nodes with its own budget and strategy.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["budget", "name", "selector"]))]
 pub struct Compartment<'a> {
+    /// Unique within the policy. The name `__default__` is reserved.
     #[schemars(extend("minLength" = 1))]
     pub name: Text<'a>,
     selector: Section<Selector<'a>>,
+    /// The most nodes at once, as a percentage or a count. It does not limit the batches of a strategy.
     pub budget: Section<Budget>,
+    /// How batches grow. Set exactly one type.
     pub strategy: Section<Box<Strategy>>,
 }
 
 impl<'a> Compartment<'a> {
+    /// An absent selector is the empty one, which selects every node.
     pub fn selector(&self) -> &Selector<'a> {
         self.selector.as_ref().unwrap_or(Selector::everything())
     }
 }
 
-/// The most nodes at once: a percentage or a count.
+/// A limit on nodes. Exactly one field must be set.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Budget {
+    /// A percentage of the compartment's nodes, rounded down, but at least one node.
     #[schemars(range(min = 1, max = 100))]
     pub percent: Option<i64>,
+    /// A number of nodes.
     #[schemars(range(min = 1))]
     pub count: Option<i64>,
 }
 
-/// How batches grow. Set exactly one.
+/// How batches grow.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Strategy {
     fixed: Section<Ramp>,
     linear: Section<Ramp>,
     exponential: Section<Ramp>,
-    /// From a newer operator.
+    /// Types that a newer operator may accept.
     #[serde(flatten)]
     #[schemars(skip)]
     #[expect(clippy::zero_sized_map_values, reason = "serde flattens into maps only")]
@@ -128,7 +138,7 @@ impl Ramp {
         ("growthFactor", 2),
     ];
 
-    /// The defaults that a strategy of this type still lacks.
+    /// The name and default of each parameter that is unset and applies to this type of strategy.
     pub fn missing(self, strategy: &'static str) -> impl Iterator<Item = (&'static str, i64)> {
         let set =
             [self.initial_batch, self.batch_threshold, self.safety_limit, self.delta, self.growth_factor];

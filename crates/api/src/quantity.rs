@@ -11,26 +11,29 @@ use crate::number::{decimal, sign};
 
 /// Go expands an exponent digit by digit, so a huge one would hang the operator.
 const LARGEST_EXPONENT: u32 = 1000;
-/// Go caps values with a binary suffix, and no others.
+/// Go caps a value at `i64::MAX` only if it has a binary suffix, such as `Gi`.
 const BINARY_CAP: i128 = i64::MAX as i128 * 1_000_000_000;
 
-/// `nanos` × 10^`zeros` billionths, with as few zeros as `nanos` has room for and the sign on both.
-/// In that form the derived order is the numeric one.
+/// The value is `nanos` × 10^|`zeros`| billionths. `zeros` is 0 unless the value overflows `nanos`, and
+/// has the value's sign, so that the derived order is the numeric one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Quantity {
     zeros: i64,
     nanos: i128,
 }
 
+/// Why a string is not a valid quantity.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum QuantityError {
+    /// Go would not parse it.
     #[error("a quantity is a number with an optional suffix such as m, k, M, G, Ki, Mi or Gi")]
     Syntax,
+    /// Go would parse it, but it exceeds the limits in the message.
     #[error("a quantity can have at most 38 significant digits and an exponent up to {LARGEST_EXPONENT}")]
     OutOfRange,
 }
 
-/// A power of ten and a multiplier.
+/// The power of ten and the binary multiplier that a suffix stands for.
 fn scale(suffix: &str) -> Result<(i32, i128), QuantityError> {
     Ok(match suffix.as_bytes() {
         b"n" => (-9, 1),
@@ -57,8 +60,10 @@ fn scale(suffix: &str) -> Result<(i32, i128), QuantityError> {
 }
 
 impl Quantity {
+    /// The operator treats an absent quantity as this.
     pub const ZERO: Self = Self { zeros: 0, nanos: 0 };
 
+    /// Rounds away from zero to a multiple of `1n`, as Go does.
     pub fn parse(text: &str) -> Result<Self, QuantityError> {
         let (sign, unsigned) = sign(text);
         let (whole, fraction, suffix) = decimal(unsigned).ok_or(QuantityError::Syntax)?;
@@ -67,7 +72,7 @@ impl Quantity {
         let decimals = i64::try_from(fraction.len()).map_err(|_| QuantityError::OutOfRange)?;
         let mut zeros = i64::from(exponent) + 9 - decimals;
 
-        // What lies below a billionth is multiplied out from the right, then rounds away from zero.
+        // Long multiplication of the digits below a billionth. Any remainder rounds away from zero.
         let (mut carry, mut is_inexact) = (0, false);
         while zeros < 0 {
             let column = digits.next_back().unwrap_or(0) * multiplier + carry;
@@ -114,6 +119,7 @@ impl fmt::Display for Quantity {
 pub struct QuantityText<'a>(pub Text<'a>);
 
 impl QuantityText<'_> {
+    /// Parses the text on every call.
     pub fn value(&self) -> Result<Quantity, QuantityError> {
         Quantity::parse(&self.0)
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::{List, Map, Text};
 
 /// A label selector.
-// Absent and empty parts stay apart, since upstream's test for duplicate compartments tells them apart.
+// An absent field differs from an empty one, as in upstream's check for duplicate compartment selectors.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
@@ -16,18 +16,21 @@ pub struct Selector<'a> {
     match_expressions: Option<List<Expression<'a>>>,
 }
 
+/// A condition on one label.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["key", "operator"]))]
 pub struct Expression<'a> {
+    /// The label's key.
     pub key: Text<'a>,
-    /// In, `NotIn`, Exists or `DoesNotExist`.
+    /// `In` or `NotIn`, which need values, or `Exists` or `DoesNotExist`, which take none.
     pub operator: Text<'a>,
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     values: Option<List<Text<'a>>>,
 }
 
 impl<'a> Expression<'a> {
+    /// Empty if absent.
     pub fn values(&self) -> &[Text<'a>] {
         self.values.as_deref().unwrap_or_default()
     }
@@ -45,28 +48,34 @@ impl<'a> Expression<'a> {
     }
 }
 
-/// One condition of a selector, however it was written.
+/// An entry of `matchLabels` or of `matchExpressions`, in one form.
 #[derive(Clone, Copy, Debug)]
 pub struct Requirement<'a> {
+    /// The label that must be present, with one of the `values`.
     pub key: &'a str,
     /// `None` stands for any value.
     pub values: Option<&'a [Text<'a>]>,
+    /// Inverts the result, so that an object without the label matches.
     pub negated: bool,
 }
 
 impl<'a> Selector<'a> {
+    /// The empty selector.
     pub fn everything() -> &'static Selector<'static> {
         &Selector { match_labels: None, match_expressions: None }
     }
 
+    /// `matchLabels`, sorted by key.
     pub fn labels(&self) -> &[(Text<'a>, Text<'a>)] {
         self.match_labels.as_ref().map(Map::entries).unwrap_or_default()
     }
 
+    /// `matchExpressions`, in the order written.
     pub fn expressions(&self) -> &[Expression<'a>] {
         self.match_expressions.as_deref().unwrap_or_default()
     }
 
+    /// Whether it has no requirement, and so matches everything.
     pub fn is_empty(&self) -> bool {
         self.labels().is_empty() && self.expressions().is_empty()
     }
@@ -84,6 +93,7 @@ impl<'a> Selector<'a> {
         }))
     }
 
+    /// Whether an object meets every requirement. `label` looks up one of its labels by key.
     pub fn matches<V: AsRef<str>>(&self, label: impl Fn(&str) -> Option<V>) -> bool {
         self.requirements().all(|Requirement { key, values, negated }| {
             let is_listed =

@@ -1,4 +1,4 @@
-//! How a section of the settings file refuses a value. Each section has a `check` that returns this.
+//! Validation of the settings file. Each section has a `check` that returns an [`InvalidSetting`].
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ pub fn require(holds: bool, setting: &str, problem: impl fmt::Display) -> Result
     if holds { Ok(()) } else { Err(InvalidSetting::new(setting, problem)) }
 }
 
-/// Refuses `setting` unless each of its `names` could be a namespace's.
+/// Refuses `setting` unless each of its `names` is a valid namespace name.
 pub fn require_namespaces(names: &[String], setting: &str) -> Result<(), InvalidSetting> {
     names.iter().try_for_each(|name| {
         require(is_dns_label(name), setting, format!("{} is not the name of a namespace", quoted(name)))

@@ -35,6 +35,7 @@ pub struct Spec<'a> {
     pub deployment_policy: Text<'a>,
     deployment_policy_options: Section<PolicyOptions>,
     interruption_budget: Section<InterruptionBudget>,
+    /// How a node is drained before an interrupt.
     pub drain_config: Section<DrainConfig<'a>>,
     /// Tolerations for the package pods.
     pub additional_tolerations: List<Toleration<'a>>,
@@ -48,6 +49,7 @@ impl<'a> Spec<'a> {
         self.node_selectors.as_ref().unwrap_or(Selector::everything())
     }
 
+    /// `interruptionBudget`, with neither field set if it is absent.
     pub fn budget(&self) -> InterruptionBudget {
         self.interruption_budget.unwrap_or_default()
     }
@@ -66,19 +68,22 @@ struct PolicyOptions {
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct InterruptionBudget {
+    /// A percentage of the selected nodes, rounded down, but at least one node.
     #[schemars(range(min = 0, max = 100), extend("nullable" = true))]
     pub percent: Option<i64>,
+    /// A number of nodes. It cannot be combined with percent.
     #[schemars(range(min = 0), extend("nullable" = true))]
     pub count: Option<i64>,
 }
 
 impl InterruptionBudget {
+    /// Whether either field is present. Zero counts as present.
     pub fn is_set(self) -> bool {
         self.percent.is_some() || self.count.is_some()
     }
 }
 
-/// How a node is drained before an interrupt.
+/// Options like those of `kubectl drain`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 pub struct DrainConfig<'a> {
@@ -90,10 +95,10 @@ pub struct DrainConfig<'a> {
     force: Option<bool>,
     #[schemars(extend("default" = true, "nullable" = true))]
     ignore_daemon_sets: Option<bool>,
-    /// A duration, such as 10m.
+    /// How long to wait for a node to drain, such as 10m.
     #[schemars(extend("nullable" = true))]
     pub timeout: Option<Text<'a>>,
-    /// A duration, such as 30s.
+    /// How long each drained pod gets to stop, such as 30s.
     #[schemars(extend("nullable" = true))]
     pub grace_period: Option<Text<'a>>,
 }

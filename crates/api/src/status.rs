@@ -8,15 +8,19 @@ use serde::Deserialize;
 /// What one node has run, by `<package>|<version>`.
 pub type NodeState = BTreeMap<String, PackageStatus>;
 
+/// The progress of one version of a package on one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(!default, extend("required" = ["image", "name", "stage", "state", "version"]))]
 pub struct PackageStatus {
+    /// The package's key in `spec.packages`.
     pub name: String,
     version: String,
     image: String,
+    /// The latest stage that has started.
     #[schemars(extend("enum" = ["apply", "interrupt", "post-interrupt", "config", "uninstall", "uninstall-interrupt", "upgrade"]))]
     pub stage: String,
+    /// How far that stage is.
     #[schemars(extend("enum" = ["complete", "in_progress", "skipped", "erroring", "unknown"]))]
     pub state: String,
     #[serde(rename = "containerSHA")]

@@ -29,6 +29,7 @@ fn precedence(identifier: &str) -> (bool, usize, &str) {
 }
 
 impl<'a> Version<'a> {
+    /// `None` if Go would refuse it. A missing minor or patch number is 0.
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut numbers = ["0"; 3];
         let mut rest = text.strip_prefix('v').unwrap_or(text);

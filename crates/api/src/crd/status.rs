@@ -1,4 +1,4 @@
-//! The whole `status`, for the CRD alone.
+//! The schema of `status`. These types only generate the CRD, and nothing is decoded into them.
 #![expect(dead_code, clippy::struct_field_names, reason = "these types only spell out a schema")]
 
 use std::collections::BTreeMap;

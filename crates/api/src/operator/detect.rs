@@ -1,4 +1,4 @@
-//! Telling from pods and Deployments which of NVIDIA's operators runs.
+//! Detecting from pods and Deployments which version of NVIDIA's operator runs.
 
 use gatewright_k8s::{ImageRef, Metadata, quoted};
 use serde::Deserialize;
@@ -55,7 +55,7 @@ struct Variable {
     name: String,
 }
 
-fn is_one_of(image: &str, endings: &[String]) -> bool {
+fn repository_ends_with(image: &str, endings: &[String]) -> bool {
     let repository = ImageRef::split(image).repository;
     let mut rests = endings.iter().filter_map(|ending| repository.strip_suffix(ending));
     rests.any(|rest| rest.is_empty() || rest.ends_with('/'))
@@ -76,16 +76,17 @@ fn mode_of(container: &Container, settings: &OperatorSettings) -> Option<Mode> {
     })
 }
 
-/// What one workload says of the mode. The least of several decides.
+/// A workload that is or may be the operator. Of several, the minimum decides the mode.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct DetectedOperator {
+    /// The mode if this were the only such workload.
     pub mode: Mode,
-    /// Whole sentences. For an unknown mode they name the setting that settles it.
+    /// Why, in sentences for users. For an unknown mode they name the setting to change.
     pub evidence: String,
 }
 
 impl DetectedOperator {
-    /// Nothing for a workload that has ended, or that cannot be the operator.
+    /// `None` for a workload that has ended, or that cannot be the operator.
     pub fn of(workload: &Workload, settings: &OperatorSettings) -> Option<Self> {
         let Workload { metadata: Metadata { namespace, name, .. }, spec, status } = workload;
         let (kind, pod) =
@@ -94,21 +95,24 @@ impl DetectedOperator {
         if has_ended || settings.ignored_namespaces.contains(namespace) {
             return None;
         }
-        let running = |endings: &[String]| pod.containers.iter().find(|it| is_one_of(&it.image, endings));
-        let (container, mode) = match (running(&settings.images), settings.namespaces.contains(namespace)) {
-            (Some(container), true) => (container, mode_of(container, settings).ok_or(UNKNOWN_VERSION)),
-            (Some(container), false) => (container, Err(UNKNOWN_NAMESPACE)),
-            (None, true) if running(&settings.ignored_images).is_none() => {
-                (pod.containers.first()?, Err(UNKNOWN_IMAGE))
-            }
-            (None, _) => return None,
-        };
+        let find_container =
+            |endings: &[String]| pod.containers.iter().find(|it| repository_ends_with(&it.image, endings));
+        let (container, mode) =
+            match (find_container(&settings.images), settings.namespaces.contains(namespace)) {
+                (Some(container), true) => (container, mode_of(container, settings).ok_or(UNKNOWN_VERSION)),
+                (Some(container), false) => (container, Err(UNKNOWN_NAMESPACE)),
+                (None, true) if find_container(&settings.ignored_images).is_none() => {
+                    (pod.containers.first()?, Err(UNKNOWN_IMAGE))
+                }
+                (None, _) => return None,
+            };
         let (mode, advice) = (mode.unwrap_or(Mode::Unknown), mode.err().unwrap_or_default());
         let image = container.image.split_once('@').map_or(&*container.image, |(name, _digest)| name);
         let evidence = format!("{kind} {namespace}/{name} runs {}.{advice}", quoted(image));
         Some(Self { mode, evidence })
     }
 
+    /// An unknown mode, because pods or Deployments could not be read.
     pub fn failed(cause: impl std::fmt::Display) -> Self {
         let evidence = format!(
             "The look-up failed: {cause}. It needs the right to list and watch pods and Deployments in all namespaces."
@@ -116,7 +120,7 @@ impl DetectedOperator {
         Self { mode: Mode::Unknown, evidence }
     }
 
-    /// The mode, given the sighting that decides. With no operator at all, migrating is our job.
+    /// The cluster's mode, given the minimum of the detected operators. With none it is [`Mode::Ours`].
     pub fn mode(deciding: Option<&Self>) -> Mode {
         deciding.map_or(Mode::Ours, |detected| detected.mode)
     }
@@ -135,12 +139,12 @@ mod tests {
             "spec": {"containers": [{"image": "example.com/proxy:v0.1.0"}, {"image": image}]}})
     }
 
-    fn sight(workload: &Value, settings: &OperatorSettings) -> Option<DetectedOperator> {
+    fn detect(workload: &Value, settings: &OperatorSettings) -> Option<DetectedOperator> {
         DetectedOperator::of(&Workload::deserialize(workload).unwrap(), settings)
     }
 
     fn mode(workload: &Value) -> Option<Mode> {
-        sight(workload, &OperatorSettings::default()).map(|detected| detected.mode)
+        detect(workload, &OperatorSettings::default()).map(|detected| detected.mode)
     }
 
     #[test]
@@ -162,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn a_late_release_that_still_has_the_bridge_is_bridged() {
+    fn a_late_version_that_still_has_the_bridge_is_bridged() {
         let mut late = pod("nodewright", "nvcr.io/nvidia/nodewright/operator:v0.24.0");
         late["spec"]["containers"][1]["env"] = json!([{"name": "LEGACY_CLEANUP_DELAY", "value": "24h"}]);
         assert_eq!(mode(&late), Some(Mode::Bridged));
@@ -180,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn every_unknown_names_the_setting_that_settles_it() {
+    fn every_unknown_names_the_setting_that_resolves_it() {
         let elsewhere = pod("team", &format!("{IMAGE}:v0.17.0"));
         let mirrored = pod("skyhook", "example.com/mirror:v0.17.0");
         let untagged = pod("skyhook", &format!("{IMAGE}:latest"));
@@ -191,11 +195,11 @@ mod tests {
             (&mirrored, "ignoredImages", json!(["example.com/mirror"]), None),
             (&untagged, "versions", json!({"latest": "v0.20.0"}), Some(Mode::Bridged)),
         ] {
-            let unsettled = sight(workload, &OperatorSettings::default()).unwrap();
-            assert_eq!(unsettled.mode, Mode::Unknown);
-            assert!(unsettled.evidence.contains(&format!("operator.{setting}")), "{}", unsettled.evidence);
+            let unknown = detect(workload, &OperatorSettings::default()).unwrap();
+            assert_eq!(unknown.mode, Mode::Unknown);
+            assert!(unknown.evidence.contains(&format!("operator.{setting}")), "{}", unknown.evidence);
             let settings = OperatorSettings::deserialize(json!({setting: value})).unwrap();
-            assert_eq!(sight(workload, &settings).map(|detected| detected.mode), expected, "{setting}");
+            assert_eq!(detect(workload, &settings).map(|detected| detected.mode), expected, "{setting}");
         }
     }
 }

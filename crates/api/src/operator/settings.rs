@@ -12,11 +12,11 @@ use crate::setting::{InvalidSetting, require, require_namespaces};
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct OperatorSettings {
-    /// An operator counts only here, so that no tenant can force a rollback.
+    /// Only a workload in these namespaces counts as the operator, so that no tenant can force a rollback.
     pub namespaces: Vec<String>,
     /// The last path segments of the operator's image repository.
     pub(super) images: Vec<String>,
-    /// The release behind a tag or digest that does not show it.
+    /// The operator's version, by a tag or digest that does not show it.
     pub versions: BTreeMap<String, String>,
     pub(super) ignored_namespaces: Vec<String>,
     pub(super) ignored_images: Vec<String>,
@@ -35,7 +35,7 @@ impl Default for OperatorSettings {
 }
 
 impl OperatorSettings {
-    /// Refuses what could never match, and so would be ignored in silence.
+    /// Refuses values that could never match, and so would be silently ignored.
     pub fn check(&self) -> Result<(), InvalidSetting> {
         require_namespaces(&self.namespaces, "operator.namespaces")?;
         require_namespaces(&self.ignored_namespaces, "operator.ignoredNamespaces")?;
@@ -46,7 +46,7 @@ impl OperatorSettings {
     }
 }
 
-/// Needs all three numbers, or a build number such as `4711` would pass for a late version.
+/// Needs all three numbers, or a build number such as `4711` would be read as a recent version.
 pub(super) fn full_version(text: &str) -> Option<Version<'_>> {
     Version::parse(text).filter(|_| text.split('.').count() >= 3)
 }
