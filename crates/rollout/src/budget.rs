@@ -8,9 +8,11 @@ use crate::{NodeIndex, NodeSet};
 #[derive(Clone, Debug)]
 pub struct Compartment {
     pub(crate) name: String,
+    /// No node is in two compartments.
     pub nodes: NodeSet,
+    /// How many nodes start together. At least 1.
     pub first_batch: usize,
-    /// In a rollout in which nothing fails.
+    /// The most nodes in one batch, if nothing fails.
     pub(crate) largest_batch: usize,
 }
 
@@ -18,7 +20,7 @@ fn size(number: i64) -> usize {
     number.try_into().unwrap_or(0)
 }
 
-/// The operator works this out in floating point, so 29% of 100 nodes is 28.
+/// The budget as a number of nodes. The operator uses floating point, so 29% of 100 nodes is 28.
 #[expect(clippy::cast_precision_loss, clippy::cast_possible_truncation, clippy::cast_sign_loss)]
 fn ceiling(budget: Budget, nodes: usize) -> usize {
     match budget {
@@ -30,8 +32,7 @@ fn ceiling(budget: Budget, nodes: usize) -> usize {
     }
 }
 
-/// The first and the largest batch. A strategy alone sizes the batches: the operator holds a
-/// compartment to its budget only when it has no strategy.
+/// The sizes of the first and the largest batch. The operator ignores the budget if there is a strategy.
 fn batches(budget: Budget, strategy: Option<&Strategy>, nodes: usize) -> (usize, usize) {
     let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else {
         let batch = ceiling(budget, nodes).max(1).min(nodes);
@@ -60,38 +61,38 @@ fn compartment(name: &str, nodes: NodeSet, budget: Budget, strategy: Option<&Str
 /// Splits the nodes that `spec` selects as the operator does, leaving out empty compartments.
 /// `policy` is the one that `spec` names.
 pub fn compartments(spec: &Spec<'_>, policy: Option<&PolicySpec<'_>>, nodes: &NodeIndex) -> Vec<Compartment> {
-    let mut unclaimed = nodes.select(spec.node_selector());
+    let mut unassigned = nodes.select(spec.node_selector());
     let mut compartments = Vec::new();
     if let Some(policy) = policy {
         // A node that several compartments select goes to the one with the safest strategy, then the
         // smallest ceiling, then the first name.
-        let mut claims: Vec<_> = (policy.compartments.iter())
-            .map(|claimant| {
-                let mut selected = nodes.select(claimant.selector());
-                selected.intersect(&unclaimed);
+        let mut candidates: Vec<_> = (policy.compartments.iter())
+            .map(|candidate| {
+                let mut selected = nodes.select(candidate.selector());
+                selected.intersect(&unassigned);
                 let strategy =
-                    claimant.strategy.as_deref().and_then(|strategy| Some(strategy.types().next()?.0));
+                    candidate.strategy.as_deref().and_then(|strategy| Some(strategy.types().next()?.0));
                 let risk = Strategy::TYPES.into_iter().take_while(|safer| Some(*safer) != strategy).count();
-                let most = ceiling(claimant.budget.unwrap_or_default(), selected.len());
-                ((risk, most, &claimant.name), claimant, selected)
+                let limit = ceiling(candidate.budget.unwrap_or_default(), selected.len());
+                ((risk, limit, &candidate.name), candidate, selected)
             })
             .collect();
-        claims.sort_by_key(|(rank, ..)| *rank);
-        for (_, claimant, mut selected) in claims {
-            selected.intersect(&unclaimed);
-            unclaimed.subtract(&selected);
-            let budget = claimant.budget.unwrap_or_default();
-            compartments.push(compartment(&claimant.name, selected, budget, claimant.strategy.as_deref()));
+        candidates.sort_by_key(|(rank, ..)| *rank);
+        for (_, candidate, mut selected) in candidates {
+            selected.intersect(&unassigned);
+            unassigned.subtract(&selected);
+            let budget = candidate.budget.unwrap_or_default();
+            compartments.push(compartment(&candidate.name, selected, budget, candidate.strategy.as_deref()));
         }
-        let at_once = policy.default_pace();
-        let budget = at_once.budget.unwrap_or_default();
-        compartments.push(compartment(DEFAULT_COMPARTMENT, unclaimed, budget, at_once.strategy.as_deref()));
+        let default = policy.default_pace();
+        let budget = default.budget.unwrap_or_default();
+        compartments.push(compartment(DEFAULT_COMPARTMENT, unassigned, budget, default.strategy.as_deref()));
     } else {
         let budget = match (spec.budget().percent, spec.budget().count) {
             (None, Some(count)) => Budget { percent: None, count: Some(count) },
             (percent, _) => Budget { percent: percent.or(Some(100)), count: None },
         };
-        compartments.push(compartment(DEFAULT_COMPARTMENT, unclaimed, budget, None));
+        compartments.push(compartment(DEFAULT_COMPARTMENT, unassigned, budget, None));
     }
     compartments.retain(|compartment| !compartment.nodes.is_empty());
     compartments

@@ -5,19 +5,22 @@ use std::collections::HashMap;
 use gatewright_api::{Requirement, Selector};
 use gatewright_k8s::Node;
 
-/// A set of nodes, one bit each.
+/// A set of nodes, one bit each. It is valid only for its [`NodeIndex`], and until that changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeSet(Vec<u64>);
 
 impl NodeSet {
+    /// The number of nodes.
     pub fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// Whether it has no node.
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|word| *word == 0)
     }
 
+    /// Keeps only the nodes that are also in `other`.
     pub fn intersect(&mut self, other: &Self) {
         self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours &= theirs);
     }
@@ -27,7 +30,7 @@ impl NodeSet {
     }
 }
 
-/// Where a node's bit is.
+/// The position of a node's bit.
 #[derive(Clone, Copy)]
 struct Slot(usize);
 
@@ -41,12 +44,12 @@ impl Slot {
     }
 }
 
-/// Only the words of a [`NodeSet`] that are not zero, since a label such as the host name has as many
-/// values as there are nodes.
+/// The non-zero words of a [`NodeSet`], with their positions. A dense set for each value would take
+/// quadratic memory for a label such as the host name.
 #[derive(Clone, Default)]
-struct Members(Vec<(usize, u64)>);
+struct SparseSet(Vec<(usize, u64)>);
 
-impl Members {
+impl SparseSet {
     fn find(&self, slot: Slot) -> Result<usize, usize> {
         self.0.binary_search_by_key(&slot.word(), |(word, _)| *word)
     }
@@ -65,7 +68,7 @@ impl Members {
         }
     }
 
-    /// Whether any member is left.
+    /// Returns whether any node is left.
     fn remove(&mut self, slot: Slot) -> bool {
         if let Ok(position) = self.find(slot) {
             self.0[position].1 &= !slot.bit();
@@ -81,13 +84,14 @@ impl Members {
     }
 }
 
+/// The nodes that have a label key, in all and by value.
 #[derive(Clone, Default)]
 struct Label {
-    holders: Members,
-    values: HashMap<Box<str>, Members>,
+    nodes: SparseSet,
+    values: HashMap<Box<str>, SparseSet>,
 }
 
-/// Keeps no labels per node: with feature discovery those run to a hundred each.
+/// The nodes that have each label. Labels are not stored per node, since a node can have a hundred.
 #[derive(Clone, Default)]
 pub struct NodeIndex {
     slots: HashMap<Box<str>, Slot>,
@@ -113,24 +117,25 @@ impl NodeIndex {
         labels: impl IntoIterator<Item = (K, V)>,
     ) {
         let labels: Vec<(K, V)> = labels.into_iter().collect();
-        let mut fresh: HashMap<&str, &str> =
+        let mut added: HashMap<&str, &str> =
             labels.iter().map(|(key, value)| (key.as_ref(), value.as_ref())).collect();
         let slot = if let Some(&slot) = self.slots.get(name) {
-            self.forget_labels(slot, &mut fresh);
+            self.remove_old_labels(slot, &mut added);
             slot
         } else {
             self.take_slot(name)
         };
-        for (key, value) in fresh {
+        for (key, value) in added {
             let label = self.labels.entry(key.into()).or_default();
-            label.holders.insert(slot);
+            label.nodes.insert(slot);
             label.values.entry(value.into()).or_default().insert(slot);
         }
     }
 
+    /// Does nothing for an unknown node.
     pub fn remove(&mut self, name: &str) {
         if let Some(slot) = self.slots.remove(name) {
-            self.forget_labels(slot, &mut HashMap::new());
+            self.remove_old_labels(slot, &mut HashMap::new());
             self.all.0[slot.word()] &= !slot.bit();
             self.vacant.push(slot);
         }
@@ -146,26 +151,28 @@ impl NodeIndex {
         slot
     }
 
-    /// Drops the node's labels, except those that `fresh` repeats, which it takes out of `fresh`.
-    fn forget_labels(&mut self, slot: Slot, fresh: &mut HashMap<&str, &str>) {
+    /// Removes the node's labels, except those that are also in `added`: these are removed from `added`.
+    fn remove_old_labels(&mut self, slot: Slot, added: &mut HashMap<&str, &str>) {
         self.labels.retain(|key, label| {
-            if !label.holders.contains(slot) {
+            if !label.nodes.contains(slot) {
                 return true;
             }
-            let members = fresh.get(&**key).and_then(|value| label.values.get(*value));
-            if members.is_some_and(|members| members.contains(slot)) {
-                fresh.remove(&**key);
+            let nodes = added.get(&**key).and_then(|value| label.values.get(*value));
+            if nodes.is_some_and(|nodes| nodes.contains(slot)) {
+                added.remove(&**key);
                 return true;
             }
-            label.values.retain(|_, members| members.remove(slot));
-            label.holders.remove(slot)
+            label.values.retain(|_, nodes| nodes.remove(slot));
+            label.nodes.remove(slot)
         });
     }
 
+    /// The number of nodes.
     pub fn len(&self) -> usize {
         self.slots.len()
     }
 
+    /// Whether it has no node.
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }
@@ -176,10 +183,12 @@ impl NodeIndex {
             .is_some_and(|slot| set.0.get(slot.word()).is_some_and(|word| word & slot.bit() != 0))
     }
 
+    /// The nodes that match. An empty selector matches all.
     pub fn select(&self, selector: &Selector<'_>) -> NodeSet {
         self.meeting(selector.requirements())
     }
 
+    /// The nodes that meet every requirement.
     pub fn meeting<'r>(&self, requirements: impl IntoIterator<Item = Requirement<'r>>) -> NodeSet {
         let mut selected = self.all.clone();
         let mut having = selected.clone();
@@ -187,11 +196,11 @@ impl NodeIndex {
             having.0.fill(0);
             match (self.labels.get(key), values) {
                 (None, _) => {}
-                (Some(label), None) => label.holders.add_to(&mut having),
+                (Some(label), None) => label.nodes.add_to(&mut having),
                 (Some(label), Some(values)) => values
                     .iter()
                     .filter_map(|value| label.values.get(&**value))
-                    .for_each(|members| members.add_to(&mut having)),
+                    .for_each(|nodes| nodes.add_to(&mut having)),
             }
             if negated { selected.subtract(&having) } else { selected.intersect(&having) }
         }

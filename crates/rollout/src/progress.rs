@@ -11,12 +11,12 @@ pub fn state_key(name: &str, version: &str) -> String {
 }
 
 /// The keys that an edit adds or changes. The operator records these in `status.configUpdates`, and
-/// takes no notice of a removed key.
+/// ignores a removed key.
 pub fn config_updates<'p>(old: &'p Package<'_>, new: &'p Package<'_>) -> impl Iterator<Item = &'p str> {
     new.config_map.iter().filter(|(key, value)| old.config_map.get(key) != Some(value)).map(|(key, _)| key)
 }
 
-/// After a config edit only `configInterrupts` count; otherwise only `interrupt` does.
+/// The most disruptive interrupt to run: from `configInterrupts` after a config edit, else `interrupt`.
 pub(crate) fn due_interrupt<'p, 'a>(
     package: &'p Package<'a>,
     config_updates: &[impl AsRef<str>],
@@ -25,7 +25,7 @@ pub(crate) fn due_interrupt<'p, 'a>(
         return package.interrupt.as_ref();
     }
     let updated: BTreeSet<&str> = config_updates.iter().map(AsRef::as_ref).collect();
-    // Looking literal keys up keeps many keys with an interrupt each from costing their square.
+    // Literal keys are looked up, since matching every pattern against every key is quadratic.
     let is_updated = |pattern: &str| {
         if glob::is_literal(pattern) {
             updated.contains(pattern)

@@ -3,43 +3,56 @@
 use gatewright_api::status::NodeState;
 use gatewright_api::{Package, Version};
 use serde::Serialize;
+use strum::{Display, EnumString};
 
 use crate::progress::{config_updates, due_interrupt, is_done, state_key};
 
+/// What one package would do on one node. `plan --output json` prints it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Work {
+    /// Its key in `spec.packages`.
     pub package: String,
+    /// Its version after the change.
     pub version: String,
+    /// Why it runs.
     pub action: Action,
+    /// The most disruptive interrupt that would follow, if any.
     pub interrupt: Option<Interrupt>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
+/// Why a package runs on a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
 pub enum Action {
+    /// The node has no version that is older or newer, or had begun to uninstall this one.
     Install,
+    /// The node has an older version.
     Upgrade,
+    /// The node has a newer version, and no older one.
     Downgrade,
     /// The config stage runs again, because the configMap changed.
     Reconfigure,
     /// The package was done, and only an interrupt that has become due runs.
     Interrupt,
-    /// Work that had begun before this change.
+    /// The node had begun this version before the change.
     Finish,
+    /// The spec asks for it, and the node has this version.
     Uninstall,
 }
 
-/// Lightest first.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumString,
-)]
+/// The type of an interrupt, from least to most disruptive. Of several, the operator runs the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Display, EnumString)]
 #[serde(rename_all = "camelCase")]
 #[strum(serialize_all = "camelCase")]
 pub enum Interrupt {
+    /// Restarts nothing.
     Noop,
+    /// Restarts the listed services.
     Service,
+    /// Restarts every service.
     RestartAllServices,
+    /// Restarts the node.
     Reboot,
 }
 
@@ -58,13 +71,14 @@ pub struct PackageChange<'a> {
     pub(crate) old: Option<&'a Package<'a>>,
     /// The keys in `status.configUpdates`, which decide the interrupt until the next edit or upgrade.
     config_updates: &'a [String],
-    /// Whether the configMap changes, and which interrupt that needs.
+    /// Whether the configMap changes.
     pub(crate) reconfigures: bool,
+    /// The interrupt that the change of the configMap needs.
     due_after_edit: Option<Interrupt>,
 }
 
 impl<'a> PackageChange<'a> {
-    /// From `earlier`, the package of this name before the change, to `new`.
+    /// `earlier` is the package before the change, and `recorded_updates` its `status.configUpdates`.
     pub fn new(
         name: &'a str,
         new: &'a Package<'a>,
@@ -91,7 +105,7 @@ impl<'a> PackageChange<'a> {
         let entry = state.get(&state_key(self.name, &self.new.version));
         let is_done = |package| is_done(self.name, package, state, self.config_updates);
         let unfinished = match entry {
-            None => Some(self.first_run(state)),
+            None => Some(self.action_for_new_version(state)),
             Some(entry) if entry.stage.starts_with("uninstall") => Some(Action::Install),
             Some(_) if is_done(self.new) => None,
             Some(_) if self.old.is_some_and(is_done) => Some(Action::Interrupt),
@@ -101,18 +115,18 @@ impl<'a> PackageChange<'a> {
         Some(Work { package: self.name.to_owned(), version: self.new.version.to_string(), action, interrupt })
     }
 
-    /// The interrupt on a node that has finished all that the earlier package asked, its interrupt too.
+    /// The interrupt on a node that had completed the earlier package, including its interrupt.
     pub fn interrupt_on_finished_node(&self) -> Option<Interrupt> {
         let is_installed = self.old.is_some_and(|old| !old.is_uninstalling());
         self.work(is_installed, (!is_installed).then_some(Action::Install))?.1
     }
 
-    /// `is_installed` is about this version. `unfinished` is what the node has still to do for it.
+    /// `is_installed` is whether the node has this version, and `unfinished` what it has left to do for it.
     fn work(&self, is_installed: bool, unfinished: Option<Action>) -> Option<(Action, Option<Interrupt>)> {
         if self.new.is_uninstalling() {
             return is_installed.then(|| (Action::Uninstall, Interrupt::of(self.new.interrupt.as_ref())));
         }
-        // A config edit waits until the work in hand is done, and then runs on every node.
+        // A config edit waits until unfinished work is done, and then runs on every node.
         let due = || Interrupt::of(due_interrupt(self.new, self.config_updates));
         match unfinished {
             Some(action) => Some((action, due().max(self.due_after_edit))),
@@ -120,10 +134,10 @@ impl<'a> PackageChange<'a> {
         }
     }
 
-    fn first_run(&self, state: &NodeState) -> Action {
-        if versions(state, self.name).any(|installed| is_below(installed, &self.new.version)) {
+    fn action_for_new_version(&self, state: &NodeState) -> Action {
+        if versions(state, self.name).any(|installed| is_older(installed, &self.new.version)) {
             Action::Upgrade
-        } else if versions(state, self.name).any(|installed| is_below(&self.new.version, installed)) {
+        } else if versions(state, self.name).any(|installed| is_older(&self.new.version, installed)) {
             Action::Downgrade
         } else {
             Action::Install
@@ -137,6 +151,6 @@ pub(crate) fn versions<'s>(state: &'s NodeState, package: &str) -> impl Iterator
     state.range(prefix.clone()..).map_while(move |(key, _)| key.strip_prefix(&prefix))
 }
 
-pub(crate) fn is_below(version: &str, other: &str) -> bool {
+pub(crate) fn is_older(version: &str, other: &str) -> bool {
     Version::parse(version).zip(Version::parse(other)).is_some_and(|(version, other)| version < other)
 }

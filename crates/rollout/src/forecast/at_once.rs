@@ -1,4 +1,4 @@
-//! The worst moment of a rollout: each compartment on its largest batch, with the nodes that hurt most.
+//! The peak of a rollout: each compartment on its largest batch, made of the nodes with the most GPUs.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,57 +10,70 @@ use serde::Serialize;
 use super::NodeForecast;
 use crate::{Action, Interrupt, budget};
 
+/// How the rollout moves through one compartment.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Compartment {
+pub struct CompartmentForecast {
+    /// `__default__` for the nodes that no compartment of a policy selects.
     pub name: String,
+    /// How many selected nodes it has.
     pub nodes: usize,
-    /// Those with work to do.
+    /// How many of those have work to do.
     pub affected: usize,
+    /// How many nodes start together. At most `affected`.
     pub first_batch: usize,
+    /// The most nodes in one batch, if nothing fails. At most `affected`.
     pub largest_batch: usize,
 }
 
+/// Upper bounds on what is disrupted at one time. Each is worked out separately.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AtOnce {
+    /// Nodes with work in progress.
     pub nodes: usize,
+    /// Nodes with an interrupt of any type.
     pub interrupted: usize,
+    /// Nodes whose interrupt is a reboot.
     pub rebooted: usize,
-    /// On interrupted nodes, like `cliques`.
+    /// GPUs on interrupted nodes.
     pub gpus: usize,
+    /// Cliques with an interrupted node.
     pub cliques: usize,
 }
 
 /// An NVLink clique with a node that would be interrupted.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Clique {
+pub struct CliqueForecast {
+    /// As in the label `nvidia.com/gpu.clique`.
     pub name: String,
-    /// In the whole cluster.
+    /// How many nodes it has in the whole cluster.
     pub nodes: usize,
+    /// How many of those are interrupted over the whole rollout.
     pub interrupted: usize,
+    /// The most that are interrupted at one time.
     pub at_once: usize,
 }
 
 pub(super) struct Peak {
-    pub compartments: Vec<Compartment>,
+    pub compartments: Vec<CompartmentForecast>,
     pub at_once: AtOnce,
-    pub cliques: Vec<Clique>,
+    pub cliques: Vec<CliqueForecast>,
 }
 
 impl Peak {
     pub fn of(
         budgets: &[budget::Compartment],
-        planned: &[NodeForecast],
+        forecasts: &[NodeForecast],
         cluster: &[(Node, NodeGpus)],
     ) -> Self {
         let mut affected: BTreeMap<&str, Vec<&NodeForecast>> = BTreeMap::new();
-        for node in planned.iter().filter(|node| !node.work.is_empty()) {
+        for node in forecasts.iter().filter(|node| !node.work.is_empty()) {
             affected.entry(&node.compartment).or_default().push(node);
         }
         let (mut compartments, mut at_once) = (Vec::new(), AtOnce::default());
-        let mut cliques: BTreeMap<&str, Clique> = BTreeMap::new();
+        let mut cliques: BTreeMap<&str, CliqueForecast> = BTreeMap::new();
         for budget in budgets {
             let nodes = affected.remove(budget.name.as_str()).unwrap_or_default();
             let batch = budget.largest_batch.min(nodes.len());
@@ -82,12 +95,13 @@ impl Peak {
                 .sum::<usize>();
             at_once.cliques += batch.min(members.len());
             for (name, count) in members {
-                let clique =
-                    cliques.entry(name).or_insert_with(|| Clique { name: name.into(), ..Clique::default() });
+                let clique = cliques
+                    .entry(name)
+                    .or_insert_with(|| CliqueForecast { name: name.into(), ..CliqueForecast::default() });
                 clique.interrupted += count;
                 clique.at_once += count.min(batch);
             }
-            compartments.push(Compartment {
+            compartments.push(CompartmentForecast {
                 name: budget.name.clone(),
                 nodes: budget.nodes.len(),
                 affected: nodes.len(),
@@ -105,22 +119,22 @@ impl Peak {
     }
 }
 
-/// Where the operator is rougher than its budget and its drain settings suggest.
-pub(super) fn notes(planned: &[NodeForecast], at_once: &AtOnce) -> Vec<String> {
+/// Warnings for where the operator would exceed its budget, or reboot without a drain.
+pub(super) fn notes(forecasts: &[NodeForecast], at_once: &AtOnce) -> Vec<String> {
     let count = |applies: fn(&crate::Work) -> bool| {
-        planned.iter().filter(|node| node.work.iter().any(applies)).count()
+        forecasts.iter().filter(|node| node.work.iter().any(applies)).count()
     };
-    let unpaced =
+    let over_budget =
         count(|work| matches!(work.action, Action::Upgrade | Action::Reconfigure | Action::Uninstall));
     let undrained = count(|work| {
         work.interrupt == Some(Interrupt::Reboot)
             && matches!(work.action, Action::Upgrade | Action::Reconfigure | Action::Interrupt)
     });
     let mut notes = Vec::new();
-    if unpaced > at_once.nodes {
+    if over_budget > at_once.nodes {
         notes.push(format!(
             "The Skyhook operator marks every node as in progress when a package is upgraded, reconfigured or \
-             uninstalled. That can take all {unpaced} nodes past the budget at once."
+             uninstalled. That can take all {over_budget} nodes past the budget at once."
         ));
     }
     if undrained > 0 {

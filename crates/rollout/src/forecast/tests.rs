@@ -13,7 +13,7 @@ fn node(name: &str, state: Option<(&str, &str)>, labels: &Value) -> Node {
         .unwrap()
 }
 
-/// The package `sysctl` at 1.0.0, with `edit` laid over it.
+/// The package `sysctl` at 1.0.0, with the fields of `edit` replaced.
 fn object(edit: &Value) -> Value {
     let mut package = json!({"version": "1.0.0", "image": "example.com/sysctl", "interrupt": {"type": "reboot"},
         "configMap": {"a.conf": "1", "notes": "1"}, "configInterrupts": {"*.conf": {"type": "service"}}});
@@ -21,14 +21,14 @@ fn object(edit: &Value) -> Value {
     json!({"metadata": {"name": "tuning"}, "spec": {"packages": {"sysctl": package}}})
 }
 
-fn planned(applied: &Value, stored: Option<&Value>, policy: Option<&str>, nodes: &[Node]) -> Forecast {
+fn forecast_of(applied: &Value, stored: Option<&Value>, policy: Option<&str>, nodes: &[Node]) -> Forecast {
     let change = Change { kind: Kind::NodeWright, applied, stored, counterpart: None, policy };
     let with_gpus: Vec<_> = nodes.iter().map(|node| (node.clone(), NodeGpus::of(node, None))).collect();
     forecast(&change, &with_gpus, &NodeIndex::of(nodes)).unwrap()
 }
 
 fn work(applied: &Value, stored: &Value, state: Option<(&str, &str)>) -> Option<(Action, Option<Interrupt>)> {
-    let forecast = planned(applied, Some(stored), None, &[node("a", state, &json!({}))]);
+    let forecast = forecast_of(applied, Some(stored), None, &[node("a", state, &json!({}))]);
     forecast.nodes[0].work.first().map(|work| (work.action, work.interrupt))
 }
 
@@ -62,7 +62,7 @@ fn each_edit_runs_what_the_operator_would_run() {
 }
 
 #[test]
-fn a_recorded_config_update_holds_the_interrupt_off_until_an_upgrade() {
+fn a_recorded_config_update_suppresses_the_interrupt_until_an_upgrade() {
     let (mut stored, at_config) = (object(&json!({})), Some(("sysctl|1.0.0", "config")));
     stored["status"] = json!({"configUpdates": {"sysctl": ["notes"]}});
     assert_eq!(work(&object(&json!({})), &stored, at_config), None);
@@ -73,7 +73,7 @@ fn a_recorded_config_update_holds_the_interrupt_off_until_an_upgrade() {
 #[test]
 fn an_interrupt_added_to_a_finished_package_fires_without_a_drain() {
     let nodes = [node("a", Some(("sysctl|1.0.0", "config")), &json!({}))];
-    let forecast = planned(&object(&json!({})), Some(&object(&json!({"interrupt": null}))), None, &nodes);
+    let forecast = forecast_of(&object(&json!({})), Some(&object(&json!({"interrupt": null}))), None, &nodes);
     assert_eq!(forecast.nodes[0].work[0].action, Action::Interrupt);
     assert!(forecast.notes[0].contains("1 node may reboot with pods running"), "{:?}", forecast.notes);
 }
@@ -90,7 +90,7 @@ fn ignored_tainted_and_unreadable_nodes_are_skipped() {
     ]))
     .unwrap();
     let blocked = |applied: &Value| {
-        planned(applied, None, None, &nodes)
+        forecast_of(applied, None, None, &nodes)
             .nodes
             .iter()
             .map(|node| node.blocked.is_some())
@@ -104,7 +104,7 @@ fn ignored_tainted_and_unreadable_nodes_are_skipped() {
 }
 
 #[test]
-fn the_worst_moment_adds_up_compartments_gpus_and_cliques() {
+fn the_peak_adds_up_compartments_gpus_and_cliques() {
     let clique = |number: u8| format!("7b968a6d-c8aa-45e1-9e07-e1e51be99c31.{number}");
     let gpu_node = |name, rack: &str, gpus: &str, number| {
         node(
@@ -127,17 +127,17 @@ fn the_worst_moment_adds_up_compartments_gpus_and_cliques() {
         json!({"matchExpressions": [{"key": "rack", "operator": "NotIn", "values": ["c"]}]});
     let policy = json!({"default": {"budget": {"count": 1}, "strategy": {"fixed": {}}},
         "compartments": [{"name": "a", "selector": {"matchLabels": {"rack": "a"}}, "budget": {"count": 2}}]});
-    let forecast = planned(&applied, None, Some(&policy.to_string()), &nodes);
+    let forecast = forecast_of(&applied, None, Some(&policy.to_string()), &nodes);
     assert_eq!(forecast.at_once, AtOnce { nodes: 3, interrupted: 3, rebooted: 3, gpus: 16, cliques: 2 });
     let expected = [(1, 3, 3, 2), (2, 1, 1, 1), (3, 2, 1, 1)].map(|(number, nodes, interrupted, at_once)| {
-        Clique { name: clique(number), nodes, interrupted, at_once }
+        CliqueForecast { name: clique(number), nodes, interrupted, at_once }
     });
     assert_eq!(forecast.cliques, expected);
     assert_eq!(
         forecast.at_once.to_string(),
         "3 nodes affected, 3 interrupted, 3 rebooted, 16 GPUs out, 2 cliques broken"
     );
-    assert_eq!(planned(&applied, None, None, &nodes).held, Some("without its policy"));
+    assert_eq!(forecast_of(&applied, None, None, &nodes).held, Some("without its policy"));
 }
 
 #[test]
@@ -148,7 +148,7 @@ fn gpus_without_a_label_come_from_capacity_or_are_said_to_be_unknown() {
         {"metadata": {"name": "cpu"}},
     ]))
     .unwrap();
-    let forecast = planned(&object(&json!({})), None, None, &nodes);
+    let forecast = forecast_of(&object(&json!({})), None, None, &nodes);
     assert_eq!(forecast.at_once.gpus, 4);
     assert!(forecast.notes[0].contains("leave out 1 interrupted node "), "{:?}", forecast.notes);
 }
