@@ -56,8 +56,8 @@ spec:
             properties:
               approved:
                 description: >-
-                  Approves this GPU in the mode Manual. It is withdrawn when the node's set of
-                  GPUs changes.
+                  Approves this GPU when inventory.deviceApproval.mode is Manual. Reset when the
+                  node's GPUs change.
                 type: boolean
             type: object
           status:
@@ -71,32 +71,44 @@ spec:
                   of one model.
                 properties:
                   memoryMiB:
+                    description: The memory of the whole GPU, never that of a MIG slice.
                     minimum: 0
                     type: integer
                   migCapable:
+                    description: Whether the GPU supports Multi-Instance GPU (MIG).
                     type: boolean
                   pci:
                     description: The PCI ids of a GPU, each as four hexadecimal digits.
                     properties:
                       class:
+                        description: 0300 for a VGA controller, or 0302 for a 3D controller.
                         type: string
                       device:
+                        description: Identifies the model, such as 2330 for an H100.
                         type: string
                       vendor:
+                        description: Always 10de, which is NVIDIA.
                         type: string
                     type: object
                   product:
+                    description: >-
+                      The model, as in the node label nvidia.com/gpu.product without a MIG or SHARED
+                      suffix.
                     type: string
                 type: object
               index:
                 description: >-
-                  The position among the node's GPUs, in PCI address order. It names a slot, not
-                  a board.
+                  The position among the node's GPUs in PCI address order, from 0. It is not tied
+                  to one physical board.
                 minimum: 0
                 type: integer
               managed:
+                description: >-
+                  Whether inventory.managedNodes includes the node. If not, its GPUs are never
+                  approved.
                 type: boolean
               nodeName:
+                description: The node that has this GPU.
                 type: string
             type: object
         type: object
@@ -156,16 +168,24 @@ spec:
           metadata:
             type: object
           spec:
+            description: Set by Gatewright. There is nothing to configure.
             properties:
               nodeName:
+                description: The node that this object describes.
                 type: string
             type: object
           status:
+            description: >-
+              What Node Feature Discovery and GPU Feature Discovery last reported about the
+              node.
             properties:
               clique:
                 description: The NVLink clique, as the cluster UUID, a dot and the clique id.
                 type: string
               conditions:
+                description: >-
+                  Whether the node's GPUs are known (type `InventoryComplete`) and all approved
+                  (type `Approved`).
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -200,9 +220,10 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               driverVersion:
+                description: The last known version of the NVIDIA driver.
                 type: string
               gpuCount:
-                description: The length of that list.
+                description: The number of entries in gpus. Absent means unknown, not zero.
                 minimum: 0
                 type: integer
               gpus:
@@ -213,31 +234,41 @@ spec:
                   description: The PCI ids of a GPU, each as four hexadecimal digits.
                   properties:
                     class:
+                      description: 0300 for a VGA controller, or 0302 for a 3D controller.
                       type: string
                     device:
+                      description: Identifies the model, such as 2330 for an H100.
                       type: string
                     vendor:
+                      description: Always 10de, which is NVIDIA.
                       type: string
                   type: object
                 type: array
               mig:
-                description: Totals for the whole node.
+                description: Multi-Instance GPU (MIG) support and slices, for the whole node.
                 properties:
                   capable:
+                    description: Whether the node's GPUs support MIG.
                     type: boolean
                   strategy:
+                    description: >-
+                      How the device plugin offers slices, as in the node label
+                      nvidia.com/mig.strategy.
                     enum:
                     - None
                     - Single
                     - Mixed
                     type: string
                   types:
+                    description: The slices that exist, by profile.
                     items:
                       properties:
                         count:
+                          description: How many slices of this profile the node has.
                           minimum: 0
                           type: integer
                         name:
+                          description: The profile, such as 1g.10gb.
                           type: string
                       required:
                       - name
@@ -246,7 +277,7 @@ spec:
                     type: array
                 type: object
               product:
-                description: The model, if all GPUs are of one.
+                description: The model, if all of the node's GPUs are the same one.
                 type: string
             type: object
         type: object

@@ -15,7 +15,7 @@ const ATTRIBUTES: [&str; 8] =
 /// The setting `inventory.deviceApproval`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Approval {
+pub(crate) struct Approval {
     mode: Mode,
     #[serde(deserialize_with = "strict_selector")]
     selector: Option<Selector<'static>>,
@@ -29,12 +29,12 @@ enum Mode {
     Selector,
 }
 
-/// A GPU that is up for approval.
+/// What the approval modes read of one GPU.
 pub(crate) struct Candidate<'a> {
     pub index: usize,
     pub hardware: &'a Hardware,
     pub mig_strategy: Option<MigStrategy>,
-    pub is_approved_by_hand: bool,
+    pub spec_approved: bool,
 }
 
 impl Candidate<'_> {
@@ -48,16 +48,16 @@ impl Candidate<'_> {
             "product" => product.clone(),
             "memoryMiB" => memory_mib.map(|mib| mib.to_string()),
             "mig.capable" => mig_capable.map(|capable| capable.to_string()),
-            "mig.strategy" if *mig_capable == Some(true) => self.mig_strategy.map(|way| format!("{way:?}")),
+            "mig.strategy" if *mig_capable == Some(true) => self.mig_strategy.map(|it| format!("{it:?}")),
             _ => None,
         }
     }
 }
 
 impl Approval {
-    pub(crate) fn accepts(&self, gpu: &Candidate) -> bool {
+    pub fn accepts(&self, gpu: &Candidate) -> bool {
         match self.mode {
-            Mode::Manual => gpu.is_approved_by_hand,
+            Mode::Manual => gpu.spec_approved,
             Mode::Automatic => true,
             Mode::Selector => self.selector.as_ref().is_some_and(|selector| {
                 // `NotIn` would otherwise approve a GPU whose product is merely not known yet.
@@ -69,12 +69,41 @@ impl Approval {
     }
 
     /// What a user can do about a GPU that is not approved.
-    pub(crate) fn remedy(&self) -> &'static str {
+    pub fn remedy(&self) -> &'static str {
         match self.mode {
             Mode::Manual => "Set spec.approved on each GPUDevice",
             Mode::Automatic => "Every GPU of a managed node is approved",
             Mode::Selector => "The others do not match inventory.deviceApproval.selector",
         }
+    }
+
+    /// Refuses a selector that would be ignored, or that would not do what it says.
+    pub fn check(&self) -> Result<(), String> {
+        let selector = self.selector.as_ref().unwrap_or(Selector::everything());
+        if self.mode != Mode::Selector && self.selector.is_some() {
+            return Err("the selector counts only with `mode: Selector`; set that, or remove it".to_owned());
+        }
+        if self.mode == Mode::Selector && selector.is_empty() {
+            return Err("the mode Selector needs a selector; to approve every GPU, use Automatic".to_owned());
+        }
+        for expression in selector.expressions() {
+            let takes_values = expression.requirement().is_some_and(|rule| rule.values.is_some());
+            if takes_values == expression.values().is_empty() {
+                let fault = if takes_values { "needs" } else { "takes no" };
+                return Err(format!("{} on {} {fault} values", expression.operator, quoted(&expression.key)));
+            }
+        }
+        for rule in selector.requirements() {
+            let key = quoted(rule.key);
+            if !rule.key.strip_prefix(PREFIX).is_some_and(|attribute| ATTRIBUTES.contains(&attribute)) {
+                let known = listed(ATTRIBUTES, ATTRIBUTES.len());
+                return Err(format!("a GPU has no attribute {key}; after {PREFIX} there are {known}"));
+            }
+            if rule.values.unwrap_or_default().iter().any(|value| value.trim().is_empty()) {
+                return Err(format!("{key} is compared with a blank value"));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -108,37 +137,6 @@ fn strict_selector<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Selecto
     serde_json::to_value(strict).and_then(Option::deserialize).map_err(serde::de::Error::custom)
 }
 
-impl Approval {
-    /// Refuses a selector that would be ignored, or that would not do what it says.
-    pub(crate) fn check(&self) -> Result<(), String> {
-        let selector = self.selector.as_ref().unwrap_or(Selector::everything());
-        if self.mode != Mode::Selector && self.selector.is_some() {
-            return Err("the selector counts only with `mode: Selector`; set that, or remove it".to_owned());
-        }
-        if self.mode == Mode::Selector && selector.is_empty() {
-            return Err("the mode Selector needs a selector; to approve every GPU, use Automatic".to_owned());
-        }
-        for expression in selector.expressions() {
-            let takes_values = expression.requirement().is_some_and(|rule| rule.values.is_some());
-            if takes_values == expression.values().is_empty() {
-                let fault = if takes_values { "needs" } else { "takes no" };
-                return Err(format!("{} on {} {fault} values", expression.operator, quoted(&expression.key)));
-            }
-        }
-        for rule in selector.requirements() {
-            let key = quoted(rule.key);
-            if !rule.key.strip_prefix(PREFIX).is_some_and(|attribute| ATTRIBUTES.contains(&attribute)) {
-                let known = listed(ATTRIBUTES, ATTRIBUTES.len());
-                return Err(format!("a GPU has no attribute {key}; after {PREFIX} there are {known}"));
-            }
-            if rule.values.unwrap_or_default().iter().any(|value| value.trim().is_empty()) {
-                return Err(format!("{key} is compared with a blank value"));
-            }
-        }
-        Ok(())
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -157,12 +155,8 @@ mod tests {
     }
 
     fn accepts(selector: &Value, hardware: &Hardware) -> bool {
-        let gpu = Candidate {
-            index: 3,
-            hardware,
-            mig_strategy: Some(MigStrategy::Mixed),
-            is_approved_by_hand: true,
-        };
+        let gpu =
+            Candidate { index: 3, hardware, mig_strategy: Some(MigStrategy::Mixed), spec_approved: true };
         selecting(selector).unwrap().accepts(&gpu)
     }
 
@@ -206,7 +200,7 @@ mod tests {
     }
 
     #[test]
-    fn an_unknown_product_does_not_slip_past_an_exclusion() {
+    fn an_unknown_product_does_not_match_not_in() {
         let not_t4 = expression("product", "NotIn", &["Tesla-T4"]);
         assert!(!accepts(&not_t4, &Hardware::default()));
         assert!(accepts(&not_t4, &Hardware { product: Some("NVIDIA-L4".into()), ..Hardware::default() }));

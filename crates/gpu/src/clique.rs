@@ -6,22 +6,26 @@ pub mod smi;
 /// What a source says of a node's clique.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Membership {
+    /// In this clique: `<cluster UUID>.<clique id>`, in lower case.
     Member(String),
+    /// The Node's annotation is removed.
     NoClique,
-    /// What was known before stays.
+    /// The Node's annotation is left as it is.
     #[default]
     Unknown,
 }
 
-/// A finding, with what users should hear about it.
+/// The result of one attempt to read a node's clique.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Reading {
+    /// Decides what happens to the Node's annotation.
     pub membership: Membership,
-    /// An event's reason and message.
+    /// The reason and message of a warning event on the Node.
     pub warning: Option<(&'static str, String)>,
 }
 
 impl Reading {
+    /// An unknown membership, with a warning that ends in `why`.
     pub fn unavailable(why: impl std::fmt::Display) -> Self {
         let message = format!("The NVLink clique cannot be read, so the last known one stays: {why}");
         Self { membership: Membership::Unknown, warning: Some(("GPUCliqueUnavailable", message)) }
@@ -46,7 +50,7 @@ fn is_uuid(text: &str) -> bool {
         && text.bytes().all(|byte| byte == b'-' || byte.is_ascii_hexdigit())
 }
 
-/// Healthy H100 and B200 boards report it, although they share no domain.
+/// Healthy H100 and B200 boards report the zero UUID, although they share no NVLink domain.
 fn is_zero(uuid: &str) -> bool {
     is_uuid(uuid) && uuid.bytes().all(|byte| matches!(byte, b'0' | b'-'))
 }

@@ -8,7 +8,6 @@ pub mod clique;
 pub mod features;
 pub mod keys;
 pub mod listing;
-
 mod naming;
 mod node;
 mod placement;
@@ -16,8 +15,6 @@ pub mod plan;
 pub mod prerequisites;
 pub mod resources;
 mod settings;
-
-pub use approval::Approval;
 
 pub use node::{GpuNode, NodeGpus};
 pub use placement::{Placement, PlacementSettings};

@@ -13,15 +13,18 @@ use crate::resources::Device;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
+    /// The node's name.
     pub node: String,
     /// The product, or else the PCI vendor and device ids.
     pub model: String,
     /// `None` where only MIG slices are counted.
     pub gpus: Option<u32>,
+    /// Of one GPU. `None` if unknown.
     #[serde(rename = "memoryMiB")]
     pub memory_mib: Option<u64>,
     /// How many are approved. `None` for a node that is not in the inventory, whose row is from its labels.
     pub approved: Option<u32>,
+    /// The node's, as `<cluster UUID>.<clique id>`.
     pub clique: Option<String>,
 }
 
@@ -71,11 +74,13 @@ fn node_rows(node: &Node, devices: Option<&Vec<&Device>>) -> Vec<Row> {
 pub struct Total<'a> {
     /// `None` for the nodes without a clique.
     pub name: Option<&'a str>,
+    /// Distinct nodes, since one node can have several rows.
     pub nodes: usize,
     /// Of the rows whose count is known.
     pub gpus: u64,
 }
 
+/// Groups the rows by `name`, and sorts the groups by it.
 pub fn totals<'a>(rows: &'a [Row], name: impl Fn(&'a Row) -> Option<&'a str>) -> Vec<Total<'a>> {
     let mut groups: BTreeMap<Option<&str>, (BTreeSet<&str>, u64)> = BTreeMap::new();
     for row in rows {

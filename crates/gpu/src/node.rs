@@ -10,8 +10,8 @@ const PRODUCT: &str = "nvidia.com/gpu.product";
 const COUNT: &str = "nvidia.com/gpu.count";
 const PRESENT: &str = "nvidia.com/gpu.present";
 const CLIQUE: &str = "nvidia.com/gpu.clique";
-/// In a product's name, it says that GFD's count and memory describe slices.
-const SLICED: &str = "-MIG-";
+/// In the product label, this means that GFD's count and memory describe MIG slices.
+const MIG_INFIX: &str = "-MIG-";
 
 /// How many whole GPUs a node has, and their clique.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,12 +24,12 @@ pub struct NodeGpus {
 }
 
 impl NodeGpus {
-    /// Takes the best source. The inventory counts every model, GFD's label only one, and the node's
-    /// capacity counts slices and replicas too.
+    /// Prefers the inventory's count, which covers every model. Next is GFD's label, which covers one, and
+    /// last the node's capacity, which includes slices and replicas.
     pub fn of(node: &Node, inventoried: Option<u32>) -> Self {
         let metadata = &node.metadata;
         let from_node = match metadata.label(COUNT) {
-            Some(_) if metadata.label(PRODUCT).is_some_and(|product| product.contains(SLICED)) => None,
+            Some(_) if metadata.label(PRODUCT).is_some_and(|product| product.contains(MIG_INFIX)) => None,
             Some(count) => count.parse().ok(),
             None => node.gpu_capacity(),
         };
@@ -59,7 +59,7 @@ pub(crate) struct Gfd {
 impl Gfd {
     pub fn of(node: &Metadata) -> Self {
         let product = node.label(PRODUCT);
-        let sliced = product.and_then(|product| product.split_once(SLICED));
+        let sliced = product.and_then(|product| product.split_once(MIG_INFIX));
         let model = sliced.map(|(model, _)| model).or(product).map(|model| model.trim_end_matches("-SHARED"));
         Self {
             product: model.filter(|model| !model.is_empty()).map(str::to_owned),
@@ -73,7 +73,7 @@ impl Gfd {
     }
 }
 
-/// `single_profile` is the one that the product names under the strategy `single`.
+/// `single_profile` is the MIG profile in the product label, which has one under the strategy `single`.
 fn mig(node: &Metadata, single_profile: Option<&str>) -> Option<Mig> {
     let mixed = node.labels.iter().filter_map(|(key, count)| {
         Some((key.strip_prefix("nvidia.com/mig-")?.strip_suffix(".count")?, count.as_str()))
@@ -95,30 +95,30 @@ fn mig(node: &Metadata, single_profile: Option<&str>) -> Option<Mig> {
 /// What the inventory keeps of a Node.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GpuNode {
-    /// Of the labels and annotations, only those that the inventory writes.
-    pub metadata: Metadata,
-    pub is_managed: bool,
+    pub(crate) metadata: Metadata,
+    pub(crate) is_managed: bool,
     /// Whether the GPU Operator or GFD has marked it, which matters while no PCI list is known.
-    pub looks_like_gpu_node: bool,
+    pub(crate) has_gpu_labels: bool,
     /// What GFD's label says of the clique.
     pub labelled_clique: Membership,
     pub(crate) gfd: Gfd,
 }
 
 impl GpuNode {
+    /// Keeps only the labels and annotations that the inventory writes, since a cache holds every node.
     pub fn new(mut metadata: Metadata, managed: &ManagedNodes) -> Self {
         let gfd_runs = [PRODUCT, COUNT].iter().any(|key| metadata.label(key).is_some());
         let labelled_clique = match metadata.label(CLIQUE) {
-            // NFD has been known to take all labels away for a moment.
+            // NFD can briefly remove all of GFD's labels, which says nothing about the clique.
             None if !gfd_runs => Membership::Unknown,
             label => label.and_then(clique::parse).map_or(Membership::NoClique, Membership::Member),
         };
-        let looks_like_gpu_node = gfd_runs || metadata.label(PRESENT) == Some("true");
+        let has_gpu_labels = gfd_runs || metadata.label(PRESENT) == Some("true");
         let is_managed = managed.includes(&metadata);
         let gfd = Gfd::of(&metadata);
         metadata.labels.retain(|key, _| key == keys::APPROVED);
         metadata.annotations.retain(|key, _| key == keys::CLIQUE);
-        Self { metadata, is_managed, looks_like_gpu_node, labelled_clique, gfd }
+        Self { metadata, is_managed, has_gpu_labels, labelled_clique, gfd }
     }
 }
 
@@ -138,7 +138,7 @@ mod tests {
     }
 
     #[test]
-    fn slices_are_not_taken_for_gpus() {
+    fn mig_slices_are_not_counted_as_gpus() {
         let node = labelled(&[
             ("gpu.product", "NVIDIA-A100-MIG-1g.10gb-SHARED"),
             ("gpu.count", "56"),

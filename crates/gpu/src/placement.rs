@@ -21,18 +21,14 @@ enum Strategy {
     BinPack,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+/// The `placement` section of the settings.
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct PlacementSettings {
     enabled: bool,
     strategy: Strategy,
+    /// Blank means the zone.
     topology_key: String,
-}
-
-impl Default for PlacementSettings {
-    fn default() -> Self {
-        Self { enabled: false, strategy: Strategy::default(), topology_key: ZONE.to_owned() }
-    }
 }
 
 impl PlacementSettings {
@@ -43,7 +39,7 @@ impl PlacementSettings {
 
     /// `None` when hints are off.
     pub fn placement(&self) -> Option<Placement> {
-        // Peers are those of the pod's own namespace: a quota can refuse affinity across namespaces.
+        // This matches only the pod's own namespace, since a quota can refuse affinity across namespaces.
         let peers = json!({"matchLabels": {keys::PLACED: "true"}});
         let topology_key = or_default(&self.topology_key, ZONE);
         let (path, hint) = match self.strategy {
@@ -68,6 +64,7 @@ impl PlacementSettings {
     }
 }
 
+/// The hint that the webhook adds to every GPU pod, built once.
 #[derive(Clone, Debug)]
 pub struct Placement {
     path: &'static str,
@@ -103,11 +100,11 @@ struct Pod<'a> {
 }
 
 #[derive(Deserialize)]
-struct AnyObject {}
+struct IgnoredObject {}
 
 #[derive(Deserialize)]
 struct PodMetadata {
-    labels: Option<AnyObject>,
+    labels: Option<IgnoredObject>,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,9 +1,9 @@
 //! The plan for one node.
 //!
-//! It gives only the first of these phases that has work, so that a stop at any point is safe:
-//! objects of an earlier node of the same name go, manual approvals are withdrawn, the devices are
-//! put right, the GPUNodeState records the new set of GPUs, and last the Node is labelled approved.
-//! The label is taken away at once, whatever the phase.
+//! A plan holds only the first of these phases that has work, so the reconciler can stop at any point:
+//! delete the objects of an earlier node of the same name, withdraw manual approvals, update the
+//! devices, record the new GPUs in the GPUNodeState, and label the Node approved. Removing that label
+//! never waits for a phase.
 
 mod devices;
 mod state;
@@ -22,32 +22,42 @@ use crate::{GpuNode, InventorySettings, keys};
 
 /// Everything that is known about one node.
 pub struct Observed<'a> {
+    /// Its metadata, and what GFD's labels say.
     pub node: &'a GpuNode,
+    /// What NFD lists now.
     pub discovery: Discovery<'a>,
+    /// Each stored GPUDevice that is named after the node.
     pub devices: &'a [&'a Device],
+    /// `None` if the node has no GPUNodeState.
     pub state: Option<&'a NodeState>,
+    /// From the source that `inventory.cliqueSource` names.
     pub clique: &'a Reading,
 }
 
-/// The figures of a GPU node.
+/// The values of a GPU node's metrics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Summary {
-    /// `None` while unknown.
+    /// How many GPUs it has. `None` while unknown.
     pub devices: Option<usize>,
+    /// Whether NFD lists at least one GPU now.
     pub is_complete: bool,
+    /// Whether the Node has the label [`keys::APPROVED`] once the plan is applied.
     pub is_approved: bool,
 }
 
+/// The next writes for a node. There is no summary if it is terminating or is not a GPU node.
 pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -> (Plan, Option<Summary>) {
     let node = observed.node;
     if node.metadata.is_terminating() {
         return (Plan::default(), None);
     }
     let gpus = Gpus::of(observed, &settings.device_approval);
-    let phases: [&dyn Fn() -> Vec<Step>; 4] =
-        [&|| observed.leftovers(), &|| gpus.withdrawal().into_iter().collect(), &|| gpus.repairs(), &|| {
-            state::step(observed, &gpus, settings, now).into_iter().collect()
-        }];
+    let phases: [&dyn Fn() -> Vec<Step>; 4] = [
+        &|| observed.delete_leftovers(),
+        &|| gpus.withdraw_approvals().into_iter().collect(),
+        &|| gpus.update_devices(),
+        &|| state::step(observed, &gpus, settings, now).into_iter().collect(),
+    ];
     let steps = phases.iter().map(|phase| phase()).find(|steps| !steps.is_empty()).unwrap_or_default();
 
     let is_labelled = node.metadata.label(keys::APPROVED) == Some("true");
@@ -62,7 +72,7 @@ pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -
     (plan, is_gpu_node.then_some(summary))
 }
 
-/// The plan while the inventory's own kinds are not served: the clique needs none of them.
+/// Updates only the Node's clique annotation, for a cluster that lacks the inventory's CRDs.
 pub fn clique_only(node: &GpuNode, clique: &Reading) -> Plan {
     let observed = Observed { node, discovery: Discovery::NfdMissing, devices: &[], state: None, clique };
     Plan {
@@ -100,24 +110,22 @@ impl Observed<'_> {
         }
     }
 
-    /// Whether an object was made for an earlier node of the same name, whose hardware may have been other.
+    /// Whether an object was made for an earlier node of the same name, which may have had other GPUs.
     fn is_leftover(&self, object: &Metadata) -> bool {
         object.owner("Node").is_some_and(|owner| owner.uid != self.node.metadata.uid)
     }
 
-    fn leftovers(&self) -> Vec<Step> {
+    fn delete_leftovers(&self) -> Vec<Step> {
         let devices = self.devices.iter().map(|device| (DEVICE, &device.metadata));
         devices
             .chain(self.state.map(|state| (NODE_STATE, &state.metadata)))
-            .filter(|(_, object)| self.is_leftover(object) && !object.is_terminating())
-            .map(|(kind, object)| {
-                Write::delete(kind.named(&object.name), Precondition::Uid(object.uid.clone())).into()
-            })
+            .filter(|(_, object)| self.is_leftover(object))
+            .filter_map(|(resource, object)| delete(resource, object))
             .collect()
     }
 
     /// Makes the node an owner of `object`, so that the garbage collector removes the two together.
-    fn own(&self, object: &Metadata, edit: &mut MetadataEdit) {
+    fn add_node_owner(&self, object: &Metadata, edit: &mut MetadataEdit) {
         if object.owner("Node").is_none() {
             let node = OwnerReference::to(Resource::NODE, &self.node.metadata, false);
             edit.set_metadata("ownerReferences", json!([&*object.owner_references, &[node]].concat()));
@@ -138,24 +146,30 @@ impl Observed<'_> {
         }
         let clique = self.known_clique();
         if edit.annotate(keys::CLIQUE, clique) {
-            let place =
+            let membership =
                 clique.map_or("no NVLink clique".to_owned(), |clique| format!("the NVLink clique {clique}"));
-            events.push(self.normal("GPUCliqueChanged", format!("The node is in {place}")));
+            events.push(self.normal("GPUCliqueChanged", format!("The node is in {membership}")));
         }
         edit.write(Resource::NODE).map(|write| Step { writes: vec![write], events })
     }
 }
 
-/// The writes that give an object its `main` part and its status. Either is `None` if it is right already.
-fn put(
+/// `None` if the object is terminating already.
+fn delete(resource: Resource, object: &Metadata) -> Option<Step> {
+    let write = Write::delete(resource.named(&object.name), Precondition::Uid(object.uid.clone()));
+    (!object.is_terminating()).then(|| write.into())
+}
+
+/// Creates or patches an object, then patches its status. `body` or `status` is `None` if it is up to date.
+fn upsert(
     target: &ObjectRef,
     existing: Option<&Metadata>,
-    main: Option<Value>,
+    body: Option<Value>,
     status: Option<Value>,
 ) -> Vec<Write> {
     // For a new object, the step ties the status to the version that the creation returns.
     let unchanged = existing.map_or_else(|| Metadata::default().unchanged(), Metadata::unchanged);
-    let main = main.map(|body| match existing {
+    let main = body.map(|body| match existing {
         Some(_) => Write::patch(target.clone(), unchanged.clone(), body),
         None => Write::create(target.clone(), body),
     });

@@ -6,20 +6,27 @@ use serde_json::{Value, json};
 
 use crate::features::{GPU_CLASSES, NVIDIA};
 
+/// Tells NFD which node labels to derive from a node's features.
 pub const RULE: Resource = Resource::new("nfd.k8s-sigs.io/v1alpha1", "NodeFeatureRule", "nodefeaturerules");
+/// The only NodeFeatureRule that the inventory writes.
 pub const RULE_NAME: &str = "gatewright-gpu";
 /// The type of a condition and the reason of an event.
-pub const NOT_MET: &str = "PrerequisiteNotMet";
+pub(crate) const NOT_MET: &str = "PrerequisiteNotMet";
 
+/// A prerequisite that the cluster lacks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Missing {
+    /// NodeFeatures are not served.
     Nfd,
+    /// The kind GPUDevice or GPUNodeState is not served.
     Crds,
 }
 
 impl Missing {
+    /// Each has a metric series, even while it is not missing.
     pub const ALL: [Self; 2] = [Self::Nfd, Self::Crds];
 
+    /// A condition's reason, and the value of a metric label.
     pub fn reason(self) -> &'static str {
         match self {
             Self::Nfd => "NodeFeatureDiscoveryMissing",
@@ -27,7 +34,7 @@ impl Missing {
         }
     }
 
-    pub fn message(self) -> &'static str {
+    pub(crate) fn message(self) -> &'static str {
         match self {
             Self::Nfd => {
                 "Node Feature Discovery is not installed, so GPUs cannot be counted. \
@@ -41,24 +48,27 @@ impl Missing {
     }
 }
 
+/// Our NodeFeatureRule, as stored.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Rule {
     #[serde(deserialize_with = "Metadata::without_managed_fields")]
-    pub metadata: Metadata,
+    metadata: Metadata,
     spec: Value,
 }
 
-/// Where the rule stands.
+/// What the cache knows of our NodeFeatureRule.
 #[derive(Clone, Copy)]
 pub enum RuleState<'a> {
     /// Its kind is not served, or has not been read yet.
     OutOfReach,
+    /// It must be created.
     Absent,
+    /// Its spec is restored if it was edited.
     Present(&'a Rule),
 }
 
-/// Labels for node selectors. There is no count, since NFD would double it for a leftover NodeFeature.
+/// Labels for node selectors. None holds a GPU count, which NFD would double if a node had two NodeFeatures.
 fn rules() -> Value {
     let gpus = json!({"feature": "pci.device", "matchExpressions": {
         "vendor": {"op": "In", "value": [NVIDIA]},
@@ -75,6 +85,7 @@ fn rules() -> Value {
     ]})
 }
 
+/// Warns of each missing prerequisite, and creates or restores the rule.
 pub fn plan(missing: &[Missing], rule: RuleState) -> Plan {
     let target = RULE.named(RULE_NAME);
     let mut plan = Plan::default();

@@ -8,17 +8,20 @@ use gatewright_k8s::names::is_label_key;
 use gatewright_k8s::{Metadata, quoted};
 use serde::Deserialize;
 
-use crate::{Approval, keys};
+use crate::approval::Approval;
+use crate::keys;
 
+/// Read by the reconciler. Call [`InventorySettings::check`] before use.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct InventorySettings {
     /// Whoever can write a NodeFeature in one of these decides which GPUs a node has.
     pub node_feature_namespaces: Vec<String>,
+    /// Other nodes are inventoried too, but never approved.
     pub managed_nodes: ManagedNodes,
-    pub device_approval: Approval,
-    /// Zero is never.
-    pub resync_period: GoDuration,
+    pub(crate) device_approval: Approval,
+    resync_period: GoDuration,
+    /// Decides the Node's clique annotation.
     pub clique_source: CliqueSource,
 }
 
@@ -50,19 +53,25 @@ impl InventorySettings {
             .map_err(|problem| InvalidSetting::new("inventory.deviceApproval", problem))
     }
 
+    /// How often each node is planned again without a change. `None` is never.
     pub fn resync(&self) -> Option<Duration> {
         Some(*self.resync_period).filter(|period| !period.is_zero())
     }
 }
 
+/// Where a node's NVLink clique is read from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 pub enum CliqueSource {
+    /// GFD's label `nvidia.com/gpu.clique`.
     #[default]
     Label,
+    /// `nvidia-smi -q`, run in the device plugin's pod.
     Exec,
+    /// Nowhere, and the annotation is removed.
     None,
 }
 
+/// Which nodes can be approved. A node opts in or out with a label.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ManagedNodes {

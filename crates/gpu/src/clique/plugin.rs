@@ -9,10 +9,13 @@ const NAMESPACE_KEY: &str = "gpu-operator-namespace";
 const DAEMON_SET_KEY: &str = "device-plugin-daemonset";
 const CONTAINER: &str = "nvidia-device-plugin";
 
+/// A bad value of the reconciler's `--set` flag.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SetError {
+    /// Holds the whole value.
     #[error("--set {}: expected KEY=VALUE, with neither part empty", quoted(.0))]
     Malformed(String),
+    /// Holds the whole value, not only its key.
     #[error("--set {}: unknown key; the keys are {DAEMON_SET_KEY} and {NAMESPACE_KEY}", quoted(.0))]
     UnknownKey(String),
 }
@@ -20,7 +23,9 @@ pub enum SetError {
 /// The device plugin's DaemonSet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Location {
+    /// Not validated, so it may be no legal name.
     pub namespace: String,
+    /// The DaemonSet's name, also not validated.
     pub name: String,
 }
 
@@ -39,34 +44,37 @@ impl Location {
         Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
     }
 
-    /// The one pod of `pods`, which are all on one node, to run in. Otherwise, why there is none.
+    /// The container to run in, among the `pods` of one node. The error says why there is not exactly one.
     pub fn choose<'a>(
         &self,
         daemon_set: Option<&DaemonSet>,
         pods: impl IntoIterator<Item = &'a Pod>,
     ) -> Result<Container, String> {
-        let which = quoted(&format!("{}/{}", self.namespace, self.name));
+        let name = quoted(&format!("{}/{}", self.namespace, self.name));
         let daemon_set = daemon_set.ok_or_else(|| {
-            format!("there is no DaemonSet {which}; name it with --set {NAMESPACE_KEY}=... and --set {DAEMON_SET_KEY}=...")
+            format!("there is no DaemonSet {name}; name it with --set {NAMESPACE_KEY}=... and --set {DAEMON_SET_KEY}=...")
         })?;
         let mut ready = pods.into_iter().filter(|pod| daemon_set.owns(pod)).filter_map(Pod::container);
         match (ready.next(), ready.next()) {
             (Some(container), None) => Ok(container),
-            (None, _) => Err(format!("the DaemonSet {which} has no ready pod on this node")),
-            (Some(_), Some(_)) => Err(format!("the DaemonSet {which} has several ready pods on this node")),
+            (None, _) => Err(format!("the DaemonSet {name} has no ready pod on this node")),
+            (Some(_), Some(_)) => Err(format!("the DaemonSet {name} has several ready pods on this node")),
         }
     }
 }
 
-/// One run of a container. A replaced pod or a restart makes it another.
+/// One run of a container. It compares unequal after a restart, or once the pod is replaced.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Container {
+    /// The pod's name, in the DaemonSet's namespace.
     pub pod: String,
+    /// The device plugin's container, or else the pod's first.
     pub name: String,
     uid: String,
     restarts: u32,
 }
 
+/// The parts of a DaemonSet that identify its pods.
 #[derive(Debug, PartialEq, Eq, Deserialize)]
 pub struct DaemonSet {
     #[serde(deserialize_with = "Metadata::without_managed_fields")]
@@ -91,6 +99,7 @@ impl DaemonSet {
     }
 }
 
+/// The parts of a pod that [`Location::choose`] reads.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct Pod {
@@ -104,32 +113,33 @@ pub struct Pod {
 #[serde(default, rename_all = "camelCase")]
 struct PodSpec {
     node_name: String,
-    containers: Vec<Named>,
+    containers: Vec<ContainerEntry>,
 }
 
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct PodStatus {
     conditions: Vec<Condition>,
-    container_statuses: Vec<Named>,
+    container_statuses: Vec<ContainerEntry>,
 }
 
 /// A container, or its status.
 #[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Named {
+struct ContainerEntry {
     name: String,
     restart_count: u32,
 }
 
 impl Pod {
+    /// Empty until the pod is scheduled.
     pub fn node(&self) -> &str {
         &self.spec.node_name
     }
 
-    /// `None` unless the pod is ready and staying.
+    /// `None` unless the pod is ready and not terminating.
     fn container(&self) -> Option<Container> {
-        let is_ready = self.status.conditions.iter().any(|is| is.kind == "Ready" && is.status == "True");
+        let is_ready = self.status.conditions.iter().any(|it| it.kind == "Ready" && it.status == "True");
         let containers = &self.spec.containers;
         let name =
             &containers.iter().find(|container| container.name == CONTAINER).or(containers.first())?.name;

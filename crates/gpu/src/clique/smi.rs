@@ -16,7 +16,7 @@ struct Fabric<'a> {
 }
 
 impl Fabric<'_> {
-    /// GFD's test, short of whether the values can be read.
+    /// The same test as GFD's. The caller checks the syntax of the values.
     fn is_attached(&self) -> bool {
         let is_absent = |value: &str| matches!(value, "" | "N/A");
         (self.state, self.status) == ("Completed", "Success")
@@ -51,6 +51,7 @@ fn fabrics(output: &str) -> Vec<Fabric<'_>> {
     gpus
 }
 
+/// The node has a clique if all of its attached GPUs report the same one.
 pub fn read(output: &str) -> Reading {
     let gpus = fabrics(output);
     if gpus.is_empty() {

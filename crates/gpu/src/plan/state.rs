@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::devices::Gpus;
-use super::{Observed, put};
+use super::{Observed, upsert};
 use crate::InventorySettings;
 use crate::features::Discovery;
 use crate::prerequisites::{Missing, NOT_MET};
@@ -15,21 +15,21 @@ const COMPLETE: &str = "InventoryComplete";
 const APPROVED: &str = "Approved";
 
 /// Whether a condition holds, its reason and its message.
-type Verdict = (bool, &'static str, String);
+type ConditionState = (bool, &'static str, String);
 
 pub(super) fn is_wanted(observed: &Observed, gpus: &Gpus) -> bool {
-    observed.state.is_some() || gpus.count().map_or(observed.node.looks_like_gpu_node, |count| count > 0)
+    observed.state.is_some() || gpus.count().map_or(observed.node.has_gpu_labels, |count| count > 0)
 }
 
 pub(super) fn is_complete(observed: &Observed) -> bool {
     matches!(observed.discovery, Discovery::Listed([_, ..]))
 }
 
-fn completeness(observed: &Observed, settings: &InventorySettings) -> Verdict {
+fn completeness(observed: &Observed, settings: &InventorySettings) -> ConditionState {
     let (reason, message) = match observed.discovery {
         Discovery::Listed([]) => ("NoDevicesDiscovered", "The node's PCI list has no NVIDIA GPU".to_owned()),
-        Discovery::Listed(slots) => {
-            ("InventorySynced", format!("The node's PCI list has {}", counted(slots.len(), "GPU")))
+        Discovery::Listed(pci_list) => {
+            ("InventorySynced", format!("The node's PCI list has {}", counted(pci_list.len(), "GPU")))
         }
         Discovery::NfdMissing => (NOT_MET, Missing::Nfd.message().to_owned()),
         Discovery::NodeFeatureMissing => (
@@ -56,7 +56,7 @@ fn completeness(observed: &Observed, settings: &InventorySettings) -> Verdict {
     (is_complete(observed), reason, message)
 }
 
-fn approval(observed: &Observed, gpus: &Gpus, settings: &InventorySettings) -> Verdict {
+fn approval(observed: &Observed, gpus: &Gpus, settings: &InventorySettings) -> ConditionState {
     let (approved, all) = (gpus.approved(), gpus.count().unwrap_or(0));
     if gpus.are_all_approved() {
         (true, "AllDevicesApproved", "Every GPU is approved".to_owned())
@@ -80,13 +80,13 @@ pub(super) fn step(
     settings: &InventorySettings,
     now: Timestamp,
 ) -> Option<Step> {
-    let blank = NodeState::default();
-    let had = observed.state.unwrap_or(&blank);
-    if !is_wanted(observed, gpus) || had.metadata.is_terminating() {
+    let empty = NodeState::default();
+    let stored = observed.state.unwrap_or(&empty);
+    if !is_wanted(observed, gpus) || stored.metadata.is_terminating() {
         return None;
     }
-    let earlier = |kind: &str| had.status.conditions.iter().find(|condition| condition.kind == kind);
-    let condition = |kind: &str, (holds, reason, message): Verdict| {
+    let earlier = |kind: &str| stored.status.conditions.iter().find(|condition| condition.kind == kind);
+    let condition = |kind: &str, (holds, reason, message): ConditionState| {
         let status = if holds { "True" } else { "False" }.to_owned();
         let since = earlier(kind).filter(|earlier| earlier.status == status);
         Condition {
@@ -97,11 +97,11 @@ pub(super) fn step(
             last_transition_time: since
                 .map_or_else(|| Some(timestamp(now)), |it| it.last_transition_time.clone()),
             last_heartbeat_time: None,
-            observed_generation: Some(had.metadata.generation.max(1)),
+            observed_generation: Some(stored.metadata.generation.max(1)),
         }
     };
     let complete = condition(COMPLETE, completeness(observed, settings));
-    let news = earlier(COMPLETE).is_none_or(|earlier| earlier.message != complete.message).then(|| {
+    let event = earlier(COMPLETE).is_none_or(|earlier| earlier.message != complete.message).then(|| {
         let report = if is_complete(observed) { Observed::normal } else { Observed::warning };
         report(observed, "GPUInventoryConditionChanged", format!("{}: {}", complete.reason, complete.message))
     });
@@ -111,32 +111,28 @@ pub(super) fn step(
     }
     let is_foreign =
         |condition: &&Condition| ![COMPLETE, APPROVED, NOT_MET].contains(&condition.kind.as_str());
-    conditions.extend(had.status.conditions.iter().filter(is_foreign).cloned());
+    conditions.extend(stored.status.conditions.iter().filter(is_foreign).cloned());
 
+    let driver_version = observed.node.gfd.driver_version.as_ref();
     let status = NodeStatus {
-        gpus: gpus.slots.map(<[_]>::to_vec),
-        gpu_count: gpus.slots.and_then(|slots| slots.len().try_into().ok()),
+        gpus: gpus.pci_list.map(<[_]>::to_vec),
+        gpu_count: gpus.pci_list.and_then(|pci_list| pci_list.len().try_into().ok()),
         product: gpus.product(),
-        driver_version: observed
-            .node
-            .gfd
-            .driver_version
-            .clone()
-            .or_else(|| had.status.driver_version.clone()),
+        driver_version: driver_version.or(stored.status.driver_version.as_ref()).cloned(),
         clique: observed.known_clique().map(str::to_owned),
         mig: gpus.mig.cloned(),
         conditions,
     };
-    let mut edit = MetadataEdit::of(&had.metadata);
-    if had.spec.node_name != observed.name() {
+    let mut edit = MetadataEdit::of(&stored.metadata);
+    if stored.spec.node_name != observed.name() {
         edit.patch_spec(json!({"nodeName": observed.name()}));
     }
-    observed.own(&had.metadata, &mut edit);
-    let writes = put(
+    observed.add_node_owner(&stored.metadata, &mut edit);
+    let writes = upsert(
         &NODE_STATE.named(observed.name()),
         observed.state.map(|state| &state.metadata),
         edit.into_patch(),
-        (had.status != status).then(|| json!(status)),
+        (stored.status != status).then(|| json!(status)),
     );
-    (!writes.is_empty()).then(|| Step { writes, events: news.into_iter().collect() })
+    (!writes.is_empty()).then(|| Step { writes, events: event.into_iter().collect() })
 }

@@ -9,33 +9,33 @@ use super::*;
 use crate::features::PciIds;
 
 #[derive(Clone)]
-struct World {
+struct Cluster {
     objects: BTreeMap<ObjectRef, Value>,
     pci: Option<Vec<PciIds>>,
 }
 
-fn slots(devices: &[&str]) -> Vec<PciIds> {
+fn pci_list(devices: &[&str]) -> Vec<PciIds> {
     devices
         .iter()
         .map(|device| PciIds { vendor: "10de".into(), device: (*device).into(), class: "0302".into() })
         .collect()
 }
 
-impl World {
+impl Cluster {
     /// A settled node whose three GPUs were approved by hand.
     fn approved() -> Self {
         let labels =
             json!({"nvidia.com/gpu.product": "H100", "nvidia.com/cuda.driver-version.full": "580.1"});
         let node = json!({"metadata": {"name": "n", "uid": "first", "labels": labels}});
-        let mut world =
-            Self { objects: [(Resource::NODE.named("n"), node)].into(), pci: Some(slots(&["2330"; 3])) };
-        world.settle();
-        for device in world.objects.values_mut().filter(|object| object["kind"] == "GPUDevice") {
+        let mut cluster =
+            Self { objects: [(Resource::NODE.named("n"), node)].into(), pci: Some(pci_list(&["2330"; 3])) };
+        cluster.settle();
+        for device in cluster.objects.values_mut().filter(|object| object["kind"] == "GPUDevice") {
             device["spec"]["approved"] = true.into();
         }
-        world.settle();
-        assert!(world.is_labelled());
-        world
+        cluster.settle();
+        assert!(cluster.is_labelled());
+        cluster
     }
 
     fn node(&mut self) -> &mut Value {
@@ -55,7 +55,7 @@ impl World {
         self.objects.get(&NODE_STATE.named("n")).map(|state| NodeState::deserialize(state).unwrap())
     }
 
-    /// Makes the first or the last step's first write of the next plan. False if there is none.
+    /// Applies one write of the next plan, from its first step or its last. False if the plan is empty.
     fn write_once(&mut self, last_first: bool) -> bool {
         let settings = InventorySettings::default();
         let node = GpuNode::new(Metadata::deserialize(&*self.node()).unwrap(), &settings.managed_nodes);
@@ -99,75 +99,75 @@ impl World {
 fn any_change_in_the_set_withdraws_approval_with_or_without_a_record() {
     for changed in [&["2330"; 2][..], &["2330"; 4], &["2330", "20b2", "2330"], &[]] {
         for keeps_record in [true, false] {
-            let mut world = World::approved();
-            world.objects.retain(|target, _| keeps_record || target.resource != NODE_STATE);
-            world.pci = Some(slots(changed));
-            world.assert_unapproved(changed.len());
+            let mut cluster = Cluster::approved();
+            cluster.objects.retain(|target, _| keeps_record || target.resource != NODE_STATE);
+            cluster.pci = Some(pci_list(changed));
+            cluster.assert_unapproved(changed.len());
         }
     }
 }
 
 #[test]
 fn a_new_node_of_the_same_name_inherits_no_approval() {
-    let mut world = World::approved();
-    world.node()["uid"] = "second".into();
-    world.assert_unapproved(3);
-    assert!(world.devices().iter().all(|device| device.metadata.owner("Node").unwrap().uid == "second"));
+    let mut cluster = Cluster::approved();
+    cluster.node()["uid"] = "second".into();
+    cluster.assert_unapproved(3);
+    assert!(cluster.devices().iter().all(|device| device.metadata.owner("Node").unwrap().uid == "second"));
 }
 
 #[test]
 fn a_deleted_device_loses_only_its_own_approval() {
-    let mut world = World::approved();
-    world.objects.remove(&DEVICE.named("n-1-10de-2330"));
-    world.settle();
+    let mut cluster = Cluster::approved();
+    cluster.objects.remove(&DEVICE.named("n-1-10de-2330"));
+    cluster.settle();
     assert_eq!(
-        world.devices().iter().map(|device| device.status.approved).collect::<Vec<_>>(),
+        cluster.devices().iter().map(|device| device.status.approved).collect::<Vec<_>>(),
         [true, false, true]
     );
-    assert!(!world.is_labelled());
+    assert!(!cluster.is_labelled());
 }
 
 #[test]
 fn missing_data_takes_nothing_away() {
-    let mut world = World::approved();
-    let devices = world.devices();
-    world.pci = None;
-    world.node()["labels"] = json!({keys::APPROVED: "true"});
-    world.settle();
-    assert_eq!(world.devices(), devices);
-    assert!(world.is_labelled());
-    let status = world.state().unwrap().status;
+    let mut cluster = Cluster::approved();
+    let devices = cluster.devices();
+    cluster.pci = None;
+    cluster.node()["labels"] = json!({keys::APPROVED: "true"});
+    cluster.settle();
+    assert_eq!(cluster.devices(), devices);
+    assert!(cluster.is_labelled());
+    let status = cluster.state().unwrap().status;
     assert_eq!((status.gpu_count, status.driver_version.as_deref()), (Some(3), Some("580.1")));
     assert_eq!(status.conditions[0].reason, "NodeFeatureMissing");
 }
 
 #[test]
 fn a_change_during_a_gap_in_the_data_is_still_noticed() {
-    let mut world = World::approved();
-    world.pci = None;
-    world.settle();
-    world.pci = Some(slots(&["2330"; 2]));
-    world.assert_unapproved(2);
+    let mut cluster = Cluster::approved();
+    cluster.pci = None;
+    cluster.settle();
+    cluster.pci = Some(pci_list(&["2330"; 2]));
+    cluster.assert_unapproved(2);
 }
 
 #[test]
-fn devices_without_any_list_cannot_earn_the_label() {
-    let mut world = World::approved();
-    world.pci = None;
-    world.objects.remove(&NODE_STATE.named("n"));
-    world.node()["labels"] = json!({});
-    world.settle();
-    assert!(!world.is_labelled());
-    assert_eq!((world.devices().len(), world.state().unwrap().status.gpu_count), (3, None));
+fn the_label_is_not_added_without_a_pci_list() {
+    let mut cluster = Cluster::approved();
+    cluster.pci = None;
+    cluster.objects.remove(&NODE_STATE.named("n"));
+    cluster.node()["labels"] = json!({});
+    cluster.settle();
+    assert!(!cluster.is_labelled());
+    assert_eq!((cluster.devices().len(), cluster.state().unwrap().status.gpu_count), (3, None));
 }
 
 #[test]
 fn labels_and_owner_are_repaired() {
-    let mut world = World::approved();
-    let settled = world.objects.clone();
-    for (_, object) in world.objects.iter_mut().filter(|(target, _)| target.resource != Resource::NODE) {
+    let mut cluster = Cluster::approved();
+    let settled = cluster.objects.clone();
+    for (_, object) in cluster.objects.iter_mut().filter(|(target, _)| target.resource != Resource::NODE) {
         object["metadata"] = json!({"name": object["metadata"]["name"]});
     }
-    world.settle();
-    assert_eq!(world.objects, settled);
+    cluster.settle();
+    assert_eq!(cluster.objects, settled);
 }
