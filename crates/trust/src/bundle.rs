@@ -23,44 +23,60 @@ pub struct Bundle {
     fingerprint: Fingerprint,
 }
 
-/// Names lines but never quotes them: a file given by mistake may hold a key.
+/// Why text is not a bundle. It gives line numbers, from 1, but no content: the file may hold a private key.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum BundleError {
+    /// Checked before anything is parsed.
     #[error("it is larger than 1 MiB, the most that a ConfigMap holds")]
     TooLarge,
+    /// Such as DER or UTF-16.
     #[error("it is not UTF-8 text; save it as UTF-8, or convert a DER file with `openssl x509 -inform der`")]
     NotText,
+    /// Some Windows editors add one.
     #[error("it starts with a byte order mark; save it as UTF-8 without one")]
     ByteOrderMark,
+    /// There is nothing but white space.
     #[error("it holds no certificate")]
     Empty,
+    /// The fingerprint would not cover this text.
     #[error("line {0} is text outside a certificate; remove it, even if it is a comment")]
     StrayText(usize),
+    /// Only LF and CRLF end a line.
     #[error("line {0} ends in a bare carriage return; save the file with LF or CRLF line endings")]
     BareCarriageReturn(usize),
+    /// There is white space before `-----BEGIN CERTIFICATE-----`.
     #[error("line {0} is indented; start it in the first column")]
     Indented(usize),
+    /// Also holds the block's label, in quotes.
     #[error("line {0} opens a {1} block; only CERTIFICATE blocks belong in a bundle")]
     OtherBlock(usize, String),
+    /// The text ends, or another PEM boundary comes first.
     #[error("the certificate on line {0} is not closed by `{END}` on a line of its own")]
     Unclosed(usize),
+    /// White space and PEM headers are ignored, but padding is required.
     #[error("the certificate on line {0} is not valid base64")]
     BadBase64(usize),
+    /// Includes a valid certificate that has more bytes after it.
     #[error("the block on line {0} is not one well-formed X.509 certificate")]
     BadCertificate(usize),
+    /// RFC 5280 forbids it.
     #[error("the certificate on line {0} has a negative serial number")]
     NegativeSerial(usize),
 }
 
+/// Why a file gives no bundle.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
-    #[error("cannot read {}: {cause}", path.display())]
-    Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{} is not a trust bundle: {cause}", path.display())]
-    Invalid { path: PathBuf, cause: BundleError },
+    /// It could not be opened or read.
+    #[error("cannot read {0}: {1}")]
+    Unreadable(PathBuf, io::Error),
+    /// It was read, but did not parse.
+    #[error("{0} is not a trust bundle: {1}")]
+    Invalid(PathBuf, BundleError),
 }
 
 impl Bundle {
+    /// Accepts only certificate blocks and blank lines. Expiry and signatures are not checked.
     pub fn parse(bytes: &[u8]) -> Result<Self, BundleError> {
         if bytes.len() > MAX_BYTES {
             return Err(BundleError::TooLarge);
@@ -73,7 +89,7 @@ impl Bundle {
         let mut certificates = Vec::new();
         while let Some((number, line)) = lines.next() {
             if line != BEGIN {
-                return Err(not_an_opening(number, line));
+                return Err(unexpected_line(number, line));
             }
             certificates.push(certificate(number, &mut lines)?);
         }
@@ -83,27 +99,25 @@ impl Bundle {
         Ok(Self { pem: pem.to_owned(), fingerprint: Fingerprint::of_certificates(&certificates) })
     }
 
+    /// Parses a file, without reading far past the size limit.
     pub fn read(path: &Path) -> Result<Self, ReadError> {
         let bytes = gatewright_files::read_file(path, MAX_BYTES)
-            .map_err(|cause| ReadError::Unreadable { path: path.to_owned(), cause })?;
-        Self::parse(&bytes).map_err(|cause| ReadError::Invalid { path: path.to_owned(), cause })
+            .map_err(|cause| ReadError::Unreadable(path.to_owned(), cause))?;
+        Self::parse(&bytes).map_err(|cause| ReadError::Invalid(path.to_owned(), cause))
     }
 
-    /// The bundle in `pem`, if it is the one that `pin` names.
-    pub fn pinned(pem: &str, pin: &Fingerprint) -> Option<Self> {
-        Self::parse(pem.as_bytes()).ok().filter(|bundle| bundle.fingerprint == *pin)
-    }
-
+    /// The text exactly as it was given.
     pub fn pem(&self) -> &str {
         &self.pem
     }
 
+    /// It depends on the set of certificates, not on their order or formatting.
     pub fn fingerprint(&self) -> &Fingerprint {
         &self.fingerprint
     }
 }
 
-fn not_an_opening(number: usize, line: &str) -> BundleError {
+fn unexpected_line(number: usize, line: &str) -> BundleError {
     if line.contains('\r') {
         return BundleError::BareCarriageReturn(number);
     }

@@ -18,7 +18,7 @@ impl Fingerprint {
     pub(crate) fn of_certificates(ders: &[Vec<u8>]) -> Self {
         let hashes: BTreeSet<String> = ders.iter().map(sha256_hex).collect();
         let listing = hashes.iter().fold(format!("{SCHEME}\n"), |listing, hash| listing + hash + "\n");
-        Self(sha256_hex(listing.as_bytes()))
+        Self(sha256_hex(listing))
     }
 
     /// Ignores case and surrounding space.
@@ -26,12 +26,12 @@ impl Fingerprint {
         Self::from_hex(text.trim().to_ascii_lowercase().strip_prefix("sha256:")?)
     }
 
-    pub fn hex(&self) -> &str {
+    pub(crate) fn hex(&self) -> &str {
         &self.0
     }
 
     /// Enough digits to tell bundles apart in a message.
-    pub fn short(&self) -> String {
+    pub(crate) fn short(&self) -> String {
         format!("sha256:{}...", &self.0[..12])
     }
 
@@ -40,6 +40,7 @@ impl Fingerprint {
         format!("sha256-{}.pem", self.0)
     }
 
+    /// The inverse of [`Fingerprint::key`]. `None` for any other key.
     pub fn from_key(key: &str) -> Option<Self> {
         Self::from_hex(key.strip_prefix("sha256-")?.strip_suffix(".pem")?)
     }

@@ -9,7 +9,7 @@ use gatewright_policy::Finding;
 use gatewright_policy::codes::trust as codes;
 use serde_json::{Value, json};
 
-use self::edits::{Mark, Printed, append, print};
+use self::edits::{MetadataEntry, Serialized, append, serialize};
 use crate::names::{
     BUNDLE_FILE, BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, INJECTED, LABEL, MERGED_FILE,
     MERGED_VOLUME,
@@ -17,10 +17,12 @@ use crate::names::{
 use crate::pod::{ConfigMapSource, Container, Pod, PodMetadata, Spec, last_value, undecodable};
 use crate::{Fingerprint, InjectedBy, Pin, TrustSettings};
 
-/// With any error among the findings, the patch is empty.
+/// The result of reviewing one pod.
 #[derive(Debug, Default)]
 pub struct Mutation {
+    /// Empty if the pod needs nothing, or if any finding is an error.
     pub patch: PatchText,
+    /// In report order. An error denies the pod.
     pub findings: Vec<Finding>,
 }
 
@@ -39,12 +41,12 @@ pub struct Injector {
     mount_path: String,
     cert_path: String,
     installer: installer::Template,
-    bundle_volume: Printed,
-    merged_volume: Printed,
-    mount: Printed,
-    variable: Printed,
-    label: Mark,
-    annotation: Mark,
+    bundle_volume: Serialized,
+    merged_volume: Serialized,
+    mount: Serialized,
+    variable: Serialized,
+    label: MetadataEntry,
+    annotation: MetadataEntry,
 }
 
 impl Injector {
@@ -52,14 +54,15 @@ impl Injector {
         let (key, config_map) = (fingerprint.key(), settings.config_map_name.clone());
         let cert_path = format!("{}/{MERGED_FILE}", settings.mount_path);
         let source = json!({"name": config_map, "items": items(&key), "optional": false});
+        let mount = json!({"name": MERGED_VOLUME, "mountPath": settings.mount_path, "readOnly": true});
         Self {
             installer: installer::Template::new(&settings.installer, fingerprint),
-            bundle_volume: print(&json!({"name": BUNDLE_VOLUME, "configMap": source})),
-            merged_volume: print(&json!({"name": MERGED_VOLUME, "emptyDir": {"medium": "Memory"}})),
-            mount: print(&json!({"name": MERGED_VOLUME, "mountPath": settings.mount_path, "readOnly": true})),
-            variable: print(&json!({"name": CERT_PATH_VARIABLE, "value": cert_path})),
-            label: Mark::new("labels", LABEL, INJECTED.to_owned()),
-            annotation: Mark::new("annotations", FINGERPRINT_ANNOTATION, fingerprint.to_string()),
+            bundle_volume: serialize(&json!({"name": BUNDLE_VOLUME, "configMap": source})),
+            merged_volume: serialize(&json!({"name": MERGED_VOLUME, "emptyDir": {"medium": "Memory"}})),
+            mount: serialize(&mount),
+            variable: serialize(&json!({"name": CERT_PATH_VARIABLE, "value": cert_path})),
+            label: MetadataEntry::new("labels", LABEL, INJECTED.to_owned()),
+            annotation: MetadataEntry::new("annotations", FINGERPRINT_ANNOTATION, fingerprint.to_string()),
             fingerprint: fingerprint.clone(),
             mount_path: settings.mount_path.clone(),
             key,
@@ -68,6 +71,7 @@ impl Injector {
         }
     }
 
+    /// The one that injected pods pin.
     pub fn fingerprint(&self) -> &Fingerprint {
         &self.fingerprint
     }
@@ -90,7 +94,7 @@ impl Injector {
         let Some((index, worker)) = spec.worker() else {
             return Mutation::unpatched(conflicts::sidecar_worker(spec));
         };
-        if let Some(skipped) = conflicts::unsupported(pod, spec) {
+        if let Some(skipped) = conflicts::unsupported(pod) {
             return Mutation::unpatched([skipped]);
         }
         let mut findings = Vec::new();
@@ -114,8 +118,8 @@ impl Injector {
         self.ensure_volumes(spec, &mut patch);
         self.ensure_mount(index, worker, &mut patch);
         findings.extend(self.ensure_variable(index, worker, &mut patch));
-        findings.extend(self.outranking_argument(index, worker));
-        self.ensure_marks(pod, &mut patch);
+        findings.extend(self.overriding_argument(index, worker));
+        self.ensure_metadata(pod, &mut patch);
         Mutation { patch, findings }
     }
 
@@ -184,7 +188,7 @@ impl Injector {
         )
     }
 
-    fn outranking_argument(&self, index: usize, worker: &Container) -> Option<Finding> {
+    fn overriding_argument(&self, index: usize, worker: &Container) -> Option<Finding> {
         let words = worker.words().flat_map(str::split_ascii_whitespace);
         let file = last_value(words, "--tls-cert-path")
             .filter(|file| *file != self.cert_path && !file.contains(CERT_PATH_VARIABLE))?;
@@ -192,18 +196,18 @@ impl Injector {
         Some(codes::ARGUMENT_WINS.at(worker_path(index).field("args"), message))
     }
 
-    fn ensure_marks(&self, pod: &Pod, patch: &mut PatchText) {
-        let blank = PodMetadata::default();
+    fn ensure_metadata(&self, pod: &Pod, patch: &mut PatchText) {
+        let empty = PodMetadata::default();
         if pod.metadata.is_none() {
             patch.add("/metadata", &json!({}));
         }
-        let metadata = pod.metadata.as_ref().unwrap_or(&blank);
+        let metadata = pod.metadata.as_ref().unwrap_or(&empty);
         self.label.ensure(&metadata.labels, patch);
         self.annotation.ensure(&metadata.annotations, patch);
     }
 }
 
-/// The key names the bundle, so a rotation cannot change what a pod mounts.
+/// The volume's `items`. The key is named after the bundle, so a rotation cannot change what a pod mounts.
 fn items(key: &str) -> Value {
     json!([{"key": key, "path": BUNDLE_FILE}])
 }

@@ -12,9 +12,13 @@ use crate::{Bundle, Fingerprint, ReadError};
 /// The installer's four flags. The defaults are the paths in an injected pod.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Installation {
+    /// The file of the image's own roots. There are none if this is blank or the file does not exist.
     pub system_bundle: String,
+    /// The mounted file to check against the pin.
     pub trust_bundle: String,
+    /// The file that the worker reads. Its folder is created if need be.
     pub output_bundle: String,
+    /// The pin. Case and surrounding space are ignored.
     pub expected_fingerprint: String,
 }
 
@@ -29,18 +33,24 @@ impl Default for Installation {
     }
 }
 
+/// Why the installer fails, which keeps the worker from starting.
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
+    /// Holds the name of the flag.
     #[error("{0} is blank")]
     Blank(&'static str),
+    /// The mounted bundle is unreadable or invalid.
     #[error(transparent)]
     Bundle(#[from] ReadError),
-    #[error("fingerprint mismatch: the pod pins {}, but the mounted bundle is {found}", quoted(.expected))]
-    Mismatch { expected: String, found: Fingerprint },
-    #[error("cannot read the system bundle {}: {cause}", path.display())]
-    SystemBundle { path: PathBuf, cause: io::Error },
-    #[error("cannot write {}: {cause}", path.display())]
-    Write { path: PathBuf, cause: io::Error },
+    /// Holds the pin, then the mounted bundle's fingerprint.
+    #[error("fingerprint mismatch: the pod pins {}, but the mounted bundle is {found}", quoted(.0), found = .1)]
+    Mismatch(String, Fingerprint),
+    /// Any failure other than a missing file.
+    #[error("cannot read the system bundle {0}: {1}")]
+    SystemBundle(PathBuf, io::Error),
+    /// Earlier output is left as it was.
+    #[error("cannot write {0}: {1}")]
+    Write(PathBuf, io::Error),
 }
 
 impl Installation {
@@ -52,7 +62,7 @@ impl Installation {
         let bundle = Bundle::read(source)?;
         let expected = self.expected_fingerprint.trim().to_ascii_lowercase();
         if expected != bundle.fingerprint().to_string() {
-            return Err(InstallError::Mismatch { expected, found: bundle.fingerprint().clone() });
+            return Err(InstallError::Mismatch(expected, bundle.fingerprint().clone()));
         }
         let mut merged = Vec::new();
         if let Some(roots) = self.system_roots()? {
@@ -60,10 +70,10 @@ impl Installation {
             merged.push(b'\n');
         }
         append_lines(&mut merged, bundle.pem().as_bytes());
-        // The worker may run as another user, so all may read it.
+        // The worker may run as another user, so the file is world-readable.
         fs::create_dir_all(output.parent().unwrap_or(output))
             .and_then(|()| gatewright_files::write_atomically(output, &merged, 0o644))
-            .map_err(|cause| InstallError::Write { path: output.to_owned(), cause })
+            .map_err(|cause| InstallError::Write(output.to_owned(), cause))
     }
 
     fn system_roots(&self) -> Result<Option<Vec<u8>>, InstallError> {
@@ -71,7 +81,7 @@ impl Installation {
         match fs::read(path) {
             Ok(roots) => Ok(Some(roots)),
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
-            Err(cause) => Err(InstallError::SystemBundle { path: path.to_owned(), cause }),
+            Err(cause) => Err(InstallError::SystemBundle(path.to_owned(), cause)),
         }
     }
 }

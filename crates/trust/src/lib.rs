@@ -21,5 +21,4 @@ pub use install::{InstallError, Installation};
 pub use names::{LIVE_PODS, WORKER};
 pub use pin::{InjectedBy, Pin, Worker, audit};
 pub use pod::last_value;
-use settings::ImageSource;
 pub use settings::{InstallerSettings, TrustSettings};

@@ -5,9 +5,10 @@ use gatewright_k8s::json::JsonError;
 use gatewright_policy::{Finding, codes};
 
 use crate::Fingerprint;
-use crate::names::{BUNDLE_DIR, BUNDLE_VOLUME, CERT_PATH_VARIABLE, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND};
-use crate::pod::{Container, Pod, PodMetadata, Spec, undecodable};
+use crate::names::{BUNDLE_VOLUME, CERT_PATH_VARIABLE, MERGED_VOLUME, NVCA_COMMAND};
+use crate::pod::{Pod, Spec, undecodable};
 
+/// Who added a pod's installer, which decides who keeps its ConfigMap key in place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum InjectedBy {
     /// The pod reads the ConfigMap key that is named after its fingerprint.
@@ -16,18 +17,20 @@ pub enum InjectedBy {
     Nvca,
 }
 
-/// The bundle that a pod's installer insists on.
+/// The bundle that a pod's installer requires.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pin {
+    /// From the installer's `--expected-fingerprint`.
     pub fingerprint: Fingerprint,
-    pub config_map: String,
+    pub(crate) config_map: String,
+    /// The reconciler keeps only the bundles of Gatewright's pins in place.
     pub by: InjectedBy,
 }
 
 impl Pin {
     /// `None` unless every part of an injection is in place.
     pub(crate) fn of(spec: &Spec) -> Option<Self> {
-        let (_, installer) = spec.installer().filter(|(_, installer)| is_installer(installer))?;
+        let (_, installer) = spec.installer().filter(|(_, installer)| installer.is_installer())?;
         let fingerprint = Fingerprint::parse(installer.pin()?)?;
         let source = spec.volume(BUNDLE_VOLUME)?.1.config_map.as_ref()?;
         spec.volume(MERGED_VOLUME)?.1.empty_dir.as_ref()?;
@@ -43,20 +46,18 @@ impl Pin {
     }
 }
 
-/// Whether a container with the installer's name is one, ours or NVCA's.
-pub(crate) fn is_installer(container: &Container) -> bool {
-    container.installs_trust()
-        && container.mounts_whole(BUNDLE_VOLUME, BUNDLE_DIR)
-        && container.mounts_whole(MERGED_VOLUME, MERGED_DIR)
-}
-
 /// A stored LLM worker pod that has not finished.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Worker {
+    /// Empty if the JSON has none.
     pub namespace: String,
+    /// The pod's name, not the container's.
     pub name: String,
+    /// Whether the pod has a deletion timestamp.
     pub terminating: bool,
+    /// Whether it has the annotation `gatewright.dev/inject-trust: "false"`.
     pub opted_out: bool,
+    /// `None` if the pod is not injected, or only in part.
     pub pin: Option<Pin>,
 }
 
@@ -68,13 +69,13 @@ impl Worker {
         if pod.has_finished() || (spec.worker().is_none() && spec.sidecar_worker().is_none()) {
             return Ok(None);
         }
-        let unnamed = PodMetadata::default();
-        let metadata = pod.metadata.as_ref().unwrap_or(&unnamed);
+        let opted_out = pod.opted_out();
+        let metadata = pod.metadata.unwrap_or_default();
         Ok(Some(Self {
             namespace: metadata.namespace.to_string(),
             name: metadata.name.to_string(),
             terminating: metadata.is_terminating,
-            opted_out: pod.opted_out(),
+            opted_out,
             pin: Pin::of(spec),
         }))
     }

@@ -16,9 +16,9 @@ pub use self::archive::{ArchiveEntry, CURRENT_KEY, plan_archive};
 pub use self::demand::{Claim, Demand, Need};
 use crate::{Bundle, Fingerprint};
 
-/// Tenants choose how many keys there are, so events are made per kind of change and not per key.
+/// The most bundles that one event names. Tenants control how many there are, so events are not per bundle.
 const MOST_NAMED: usize = 3;
-/// A tenant can make a pod pin any bundle, so adopting them must not fill our memory or our namespace.
+/// Limits on copying bundles from tenants' namespaces, which could otherwise fill our memory and archive.
 const ADOPTION_LIMIT: usize = 64;
 const ADOPTION_BYTES: usize = 4 << 20;
 
@@ -30,6 +30,7 @@ pub struct KnownBundles {
 }
 
 impl KnownBundles {
+    /// Starts with the configured bundle, which is `None` while trust is off.
     pub fn new(current: Option<Bundle>) -> Self {
         let mut known =
             Self { current: current.as_ref().map(|bundle| bundle.fingerprint().clone()), ..Self::default() };
@@ -37,6 +38,7 @@ impl KnownBundles {
         known
     }
 
+    /// A fingerprint that is already known keeps its first text.
     pub fn add(&mut self, bundle: &Bundle) {
         self.bundles.entry(bundle.fingerprint().clone()).or_insert_with(|| bundle.clone());
     }
@@ -47,14 +49,17 @@ impl KnownBundles {
             && self.bundles.values().map(|bundle| bundle.pem().len()).sum::<usize>() < ADOPTION_BYTES
     }
 
+    /// `None` means that the bundle cannot be written anywhere.
     pub fn get(&self, fingerprint: &Fingerprint) -> Option<&Bundle> {
         self.bundles.get(fingerprint)
     }
 
+    /// The configured bundle's fingerprint.
     pub fn current(&self) -> Option<&Fingerprint> {
         self.current.as_ref()
     }
 
+    /// It never falls, so a change means that a bundle was added.
     pub fn count(&self) -> usize {
         self.bundles.len()
     }
@@ -64,33 +69,38 @@ impl KnownBundles {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct ConfigMap {
+    /// Its `resourceVersion` is the precondition of a patch.
     pub metadata: Metadata,
+    /// Without `binaryData`, which we never write.
     pub data: BTreeMap<String, String>,
 }
 
 impl ConfigMap {
     /// The bundle under this fingerprint's key, unless it is absent or was edited.
     pub fn bundle(&self, fingerprint: &Fingerprint) -> Option<Bundle> {
-        Bundle::pinned(self.data.get(&fingerprint.key())?, fingerprint)
+        let pem = self.data.get(&fingerprint.key())?;
+        Bundle::parse(pem.as_bytes()).ok().filter(|bundle| bundle.fingerprint() == fingerprint)
     }
 }
 
 /// Our keys in one namespace's ConfigMap. Their text is dropped, since every namespace has the same.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Copies {
-    pub version: String,
+    version: String,
     uid: String,
     intact: BTreeSet<Fingerprint>,
     damaged: BTreeSet<Fingerprint>,
 }
 
 impl Copies {
+    /// Parses the bundle under each of our keys, to find those that were edited.
     pub fn of(config_map: ConfigMap) -> Self {
         let keys = config_map.data.keys().filter_map(|key| Fingerprint::from_key(key));
         let (intact, damaged) = keys.partition(|fingerprint| config_map.bundle(fingerprint).is_some());
         Self { version: config_map.metadata.resource_version, uid: config_map.metadata.uid, intact, damaged }
     }
 
+    /// Whether this bundle's key exists and its content matches the fingerprint.
     pub fn holds(&self, fingerprint: &Fingerprint) -> bool {
         self.intact.contains(fingerprint)
     }
@@ -101,8 +111,8 @@ impl Copies {
         needs: &'a BTreeMap<Fingerprint, Need>,
         known: &'a KnownBundles,
     ) -> impl Iterator<Item = &'a Fingerprint> {
-        let spare = self.intact.iter().filter(|fingerprint| known.current() != Some(fingerprint));
-        spare.chain(&self.damaged).filter(|fingerprint| !needs.contains_key(fingerprint))
+        let earlier = self.intact.iter().filter(|fingerprint| known.current() != Some(fingerprint));
+        earlier.chain(&self.damaged).filter(|fingerprint| !needs.contains_key(fingerprint))
     }
 }
 

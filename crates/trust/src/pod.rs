@@ -8,20 +8,23 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 pub use self::read::undecodable;
-use crate::names::{INJECT_ANNOTATION, INSTALLER, NVCA_COMMAND, OWN_COMMAND, PIN_FLAG, WORKER};
+use crate::names::{
+    BUNDLE_DIR, BUNDLE_VOLUME, INJECT_ANNOTATION, INSTALLER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND,
+    OWN_COMMAND, PIN_FLAG, WORKER,
+};
 
 pub type Text<'a> = Cow<'a, str>;
 
 /// The items of a list or map that matter to trust, each under its index or key.
-pub struct Picked<K, T> {
+pub struct Subset<K, T> {
     /// Whether the whole list or map is empty, null or absent.
     pub is_empty: bool,
     pub items: Vec<(K, T)>,
 }
 
-pub type Entries<'a> = Picked<&'static str, Text<'a>>;
-/// Requests and limits, without devices: those must not go to a container that copies a file.
-pub type Resources<'a> = Picked<&'static str, Picked<&'static str, &'a RawValue>>;
+pub type Entries<'a> = Subset<&'static str, Text<'a>>;
+/// Requests and limits without extended resources, since the installer must not be given a GPU.
+pub type Resources<'a> = Subset<&'static str, Subset<&'static str, &'a RawValue>>;
 
 #[derive(Default)]
 pub struct Pod<'a> {
@@ -41,9 +44,9 @@ pub struct PodMetadata<'a> {
 
 #[derive(Default)]
 pub struct Spec<'a> {
-    pub containers: Picked<usize, Container<'a>>,
-    pub init_containers: Picked<usize, Container<'a>>,
-    pub volumes: Picked<usize, Volume<'a>>,
+    pub containers: Subset<usize, Container<'a>>,
+    pub init_containers: Subset<usize, Container<'a>>,
+    pub volumes: Subset<usize, Volume<'a>>,
     pub os: Text<'a>,
     pub node_selector: Entries<'a>,
     pub run_as_user: Option<i64>,
@@ -57,7 +60,7 @@ pub struct Container<'a> {
     pub restart_policy: Text<'a>,
     pub command: Vec<Text<'a>>,
     pub args: Vec<Text<'a>>,
-    pub env: Picked<usize, Variable<'a>>,
+    pub env: Subset<usize, Variable<'a>>,
     pub volume_mounts: Vec<Mount<'a>>,
     pub resources: Resources<'a>,
 }
@@ -81,36 +84,36 @@ pub struct Mount<'a> {
 pub struct Volume<'a> {
     pub name: Text<'a>,
     pub config_map: Option<ConfigMapSource<'a>>,
-    /// Its medium.
+    /// The `medium`, if the volume is an `emptyDir`.
     pub empty_dir: Option<Text<'a>>,
 }
 
 #[derive(Default)]
 pub struct ConfigMapSource<'a> {
     pub name: Text<'a>,
-    pub items: Vec<Item<'a>>,
+    pub items: Vec<KeyToPath<'a>>,
     pub is_optional: bool,
 }
 
 #[derive(Default)]
-pub struct Item<'a> {
+pub struct KeyToPath<'a> {
     pub key: Text<'a>,
     pub path: Text<'a>,
 }
 
-impl<K, T> Default for Picked<K, T> {
+impl<K, T> Default for Subset<K, T> {
     fn default() -> Self {
         Self { is_empty: true, items: Vec::new() }
     }
 }
 
-impl<K: Copy, T> Picked<K, T> {
+impl<K: Copy, T> Subset<K, T> {
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (K, &T)> {
         self.items.iter().map(|(key, item)| (*key, item))
     }
 }
 
-impl<T: Serialize> Serialize for Picked<&str, T> {
+impl<T: Serialize> Serialize for Subset<&str, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.iter())
     }
@@ -176,9 +179,12 @@ impl<'a> Container<'a> {
         self.command.iter().chain(self.args.iter()).map(|word| &**word)
     }
 
-    /// Whether it runs either installer program.
-    pub fn installs_trust(&self) -> bool {
-        self.words().any(|word| word == NVCA_COMMAND || word == OWN_COMMAND[1]) && self.pin().is_some()
+    /// Whether it has the command, pin and mounts of an installer, ours or NVCA's.
+    pub fn is_installer(&self) -> bool {
+        self.words().any(|word| word == NVCA_COMMAND || word == OWN_COMMAND[1])
+            && self.pin().is_some()
+            && self.mounts_without_sub_path(BUNDLE_VOLUME, BUNDLE_DIR)
+            && self.mounts_without_sub_path(MERGED_VOLUME, MERGED_DIR)
     }
 
     /// The installer's expected fingerprint, as written.
@@ -186,14 +192,14 @@ impl<'a> Container<'a> {
         last_value(self.words(), PIN_FLAG)
     }
 
-    pub fn mounts_whole(&self, volume: &str, path: &str) -> bool {
+    fn mounts_without_sub_path(&self, volume: &str, path: &str) -> bool {
         self.volume_mounts
             .iter()
             .any(|mount| mount.name == volume && mount.path == path && !mount.has_sub_path)
     }
 }
 
-/// The value that a program ends up with, from `flag value` or `flag=value`.
+/// The last value of `flag`, written as `flag value` or `flag=value`. It is the one that a program uses.
 pub fn last_value<'w>(mut words: impl Iterator<Item = &'w str>, flag: &str) -> Option<&'w str> {
     let mut value = None;
     while let Some(word) = words.next() {

@@ -17,26 +17,30 @@ const MAX_BUNDLE_KIB: usize = 500;
 /// The customary unprivileged user of images without a shell.
 const NON_ROOT_USER: NonZeroU32 = NonZeroU32::new(65532).unwrap();
 
-/// A blank `bundle`, `bundle_file` or `fingerprint` is unset.
+/// Both programs must be given the same values. A blank `bundle`, `bundleFile` or `fingerprint` is unset.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct TrustSettings {
+    /// The root certificates, as PEM text.
     pub bundle: Option<String>,
     bundle_file: Option<String>,
-    /// The file given to `--trust-bundle`, which takes the place of the two above.
+    /// The file given to `--trust-bundle`, which overrides `bundle` and `bundleFile`.
     #[serde(skip)]
     pub bundle_flag: Option<PathBuf>,
     fingerprint: Option<String>,
     pub(crate) mount_path: String,
     /// The ConfigMap that holds the bundles in each namespace with an injected pod.
     pub config_map_name: String,
+    /// Only the webhook uses these.
     pub installer: InstallerSettings,
 }
 
+/// The image and user of the injected init container.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct InstallerSettings {
     pub(crate) source: ImageSource,
+    /// Its system roots become the worker's. Unset or blank, it is `localhost/gatewright:<version>`.
     pub image: Option<String>,
     pub(crate) image_pull_policy: PullPolicy,
     /// Used when the pod names no user other than root.
@@ -94,10 +98,8 @@ impl TrustSettings {
     /// Refuses whatever would stop a program, as far as that shows without reading a file.
     pub fn check(&self) -> Result<(), InvalidSetting> {
         if let Some(problem) = mount_path_problem(&self.mount_path) {
-            return Err(InvalidSetting::new(
-                "trust.mountPath",
-                format!("{} {problem}", quoted(&self.mount_path)),
-            ));
+            let problem = format!("{} {problem}", quoted(&self.mount_path));
+            return Err(InvalidSetting::new("trust.mountPath", problem));
         }
         let problem = format!("{} is not a legal name for a ConfigMap", quoted(&self.config_map_name));
         require(is_dns_subdomain(&self.config_map_name), "trust.configMapName", problem)?;
@@ -162,7 +164,7 @@ impl TrustSettings {
 }
 
 impl InstallerSettings {
-    /// The default is under `localhost/`, where no stranger can publish.
+    /// The default is under `localhost/`, so that it never resolves to someone else's image in a registry.
     pub(crate) fn own_image(&self) -> &str {
         non_blank(self.image.as_ref()).unwrap_or(concat!("localhost/gatewright:", env!("CARGO_PKG_VERSION")))
     }

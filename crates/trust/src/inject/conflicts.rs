@@ -6,7 +6,6 @@ use gatewright_policy::codes::trust as codes;
 
 use super::worker_path;
 use crate::names::{BUNDLE_VOLUME, INSECURE_VARIABLE, INSTALLER, MERGED_VOLUME, MIRROR_ANNOTATION, OS_LABEL};
-use crate::pin::is_installer;
 use crate::pod::{Container, Pod, Spec};
 
 const INSECURE_FLAG: &str = "--quic-insecure";
@@ -19,13 +18,13 @@ pub fn sidecar_worker(spec: &Spec) -> Option<Finding> {
 }
 
 /// Pods that the API server would refuse once injected, or whose node could not run the installer.
-pub fn unsupported(pod: &Pod, spec: &Spec) -> Option<Finding> {
-    let (path, kind) = if spec.os == "windows" {
+pub fn unsupported(pod: &Pod) -> Option<Finding> {
+    let (path, kind) = if pod.spec.os == "windows" {
         (Path::of("spec.os.name"), "Windows")
-    } else if spec.node_selector.get(OS_LABEL) == Some("windows") {
+    } else if pod.spec.node_selector.get(OS_LABEL) == Some("windows") {
         (Path::of("spec.nodeSelector").key(OS_LABEL), "Windows")
     } else if pod.annotation(MIRROR_ANNOTATION).is_some() {
-        (Path::of("metadata.annotations").key(MIRROR_ANNOTATION), "static")
+        (Path::annotation(MIRROR_ANNOTATION), "static")
     } else {
         return None;
     };
@@ -39,14 +38,14 @@ pub fn reserved_names(spec: &Spec, config_map: &str, findings: &mut Vec<Finding>
     };
     let mut injected = false;
     match spec.installer() {
-        Some((_, container)) if is_installer(container) => injected = true,
+        Some((_, container)) if container.is_installer() => injected = true,
         Some((index, _)) => reserved("spec.initContainers", index, INSTALLER, "the trust installer"),
         None => {}
     }
     if let Some((index, _)) = spec.container(INSTALLER) {
         reserved("spec.containers", index, INSTALLER, "the trust installer");
     }
-    // Beside an installer the volumes are an earlier injection's, perhaps under other settings.
+    // If the pod has an installer, these volumes come from an earlier injection, perhaps with other settings.
     if let Some((index, volume)) = spec.volume(BUNDLE_VOLUME)
         && !volume.config_map.as_ref().is_some_and(|source| injected || source.name == config_map)
     {
@@ -62,7 +61,7 @@ pub fn reserved_names(spec: &Spec, config_map: &str, findings: &mut Vec<Finding>
 pub fn mounts(index: usize, worker: &Container, mount_path: &str, findings: &mut Vec<Finding>) {
     let ours = segments(mount_path);
     for (position, mount) in worker.volume_mounts.iter().enumerate() {
-        // An empty path is the API server's to refuse.
+        // The API server refuses an empty path later.
         let foreign = mount.name != MERGED_VOLUME && !mount.path.is_empty();
         if foreign && segments(&mount.path).iter().zip(&ours).all(|(theirs, ours)| theirs == ours) {
             let path = worker_path(index).field("volumeMounts").index(position).field("mountPath");
@@ -73,7 +72,7 @@ pub fn mounts(index: usize, worker: &Container, mount_path: &str, findings: &mut
     }
 }
 
-/// The cleaned path. The kubelet takes a relative mount path from the root.
+/// The segments of the cleaned path. The kubelet resolves a relative mount path against the root.
 fn segments(path: &str) -> Vec<&str> {
     let mut cleaned = Vec::new();
     for segment in path.split('/') {

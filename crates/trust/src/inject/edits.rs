@@ -1,6 +1,6 @@
 //! Patch operations that apply whether a list or map is absent, null or empty.
 //!
-//! Nothing is removed or inserted, so the indexes that were read stay true throughout a patch.
+//! Nothing is removed or inserted, so the indexes that were read stay valid throughout a patch.
 
 use std::fmt::Display;
 
@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use crate::pod::Entries;
 
-/// A value that is the same in every patch, printed once.
-pub type Printed = Box<RawValue>;
+/// A value that is the same in every patch, serialized once.
+pub type Serialized = Box<RawValue>;
 
-pub fn print(value: &Value) -> Printed {
+pub fn serialize(value: &Value) -> Serialized {
     to_raw_value(value).unwrap_or_default()
 }
 
@@ -28,24 +28,24 @@ pub fn append(patch: &mut PatchText, list: impl Display, is_empty: bool, item: &
 
 /// A label or an annotation.
 #[derive(Clone, Debug)]
-pub struct Mark {
+pub struct MetadataEntry {
     key: &'static str,
     value: String,
     map_path: String,
     entry_path: String,
-    alone: Printed,
+    whole_map: Serialized,
 }
 
-impl Mark {
+impl MetadataEntry {
     pub fn new(map: &str, key: &'static str, value: String) -> Self {
         let map_path = format!("/metadata/{map}");
         let entry_path = format!("{map_path}/{}", json_patch::jsonptr::Token::new(key).encoded());
-        Self { key, alone: print(&json!({key: value})), value, map_path, entry_path }
+        Self { key, whole_map: serialize(&json!({key: value})), value, map_path, entry_path }
     }
 
     pub fn ensure(&self, existing: &Entries, patch: &mut PatchText) {
         if existing.is_empty {
-            patch.add(&self.map_path, &self.alone);
+            patch.add(&self.map_path, &self.whole_map);
         } else if existing.get(self.key) != Some(&self.value) {
             patch.add(&self.entry_path, &self.value);
         }

@@ -8,23 +8,26 @@ use serde::Serialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::edits::{Printed, append, print};
+use super::edits::{Serialized, append, serialize};
 use crate::names::{
     BUNDLE_DIR, BUNDLE_VOLUME, IMAGE_SOURCE, INSTALLER, MERGED_DIR, MERGED_VOLUME, NVCA_COMMAND,
     NVCA_VARIABLE, OWN_COMMAND, PIN_FLAG,
 };
 use crate::pod::{Container, Resources, Spec, Text};
-use crate::{Fingerprint, ImageSource, Installation, InstallerSettings};
+use crate::settings::{ImageSource, InstallerSettings};
+use crate::{Fingerprint, Installation};
 
+/// The parts of the installer that are the same in every pod.
 #[derive(Clone, Debug)]
 pub struct Template {
     settings: InstallerSettings,
     args: [String; 8],
-    printed_args: Printed,
-    command: Printed,
-    mounts: Printed,
-    as_pods_user: Printed,
-    as_own_user: Printed,
+    serialized_args: Serialized,
+    command: Serialized,
+    mounts: Serialized,
+    /// The `securityContext`, without and with `runAsUser`.
+    without_user: Serialized,
+    with_user: Serialized,
 }
 
 #[derive(Serialize)]
@@ -64,24 +67,24 @@ impl Template {
             "capabilities": {"drop": ["ALL"]},
             "seccompProfile": {"type": "RuntimeDefault"},
         });
-        let as_pods_user = print(&security);
+        let without_user = serialize(&security);
         security["runAsUser"] = json!(settings.run_as_user);
         Self {
             settings: settings.clone(),
-            printed_args: print(&json!(args)),
+            serialized_args: serialize(&json!(args)),
             args,
-            command: print(&json!(command(settings.source))),
-            mounts: print(&json!([
+            command: serialize(&json!(command(settings.source))),
+            mounts: serialize(&json!([
                 {"name": BUNDLE_VOLUME, "mountPath": BUNDLE_DIR, "readOnly": true},
                 {"name": MERGED_VOLUME, "mountPath": MERGED_DIR},
             ])),
-            as_pods_user,
-            as_own_user: print(&security),
+            without_user,
+            with_user: serialize(&security),
         }
     }
 
     /// Adds the installer, or brings the arguments of one that is there up to date. Its other fields
-    /// may be the work of later webhooks, such as a registry mirror, and stay.
+    /// stay, since later webhooks may have changed them, for example to use a registry mirror.
     ///
     /// `Ok` may carry a warning. `Err` says why the pod cannot have an installer.
     pub fn ensure(
@@ -92,7 +95,7 @@ impl Template {
     ) -> Result<Option<Finding>, Finding> {
         if let Some((index, installer)) = spec.installer() {
             if !self.has_current_args(installer) {
-                // The image stays, so the program does too.
+                // The image is not replaced, so the command must be the one that it has.
                 let is_nvca = installer.words().any(|word| word == NVCA_COMMAND);
                 let source = if is_nvca { ImageSource::Init } else { ImageSource::Gatewright };
                 patch.add(format_args!("/spec/initContainers/{index}/command"), command(source));
@@ -107,8 +110,8 @@ impl Template {
             ImageSource::Init => {
                 let source =
                     spec.init_container(IMAGE_SOURCE).filter(|(_, source)| !source.image.trim().is_empty());
-                let (index, source) = source.ok_or_else(|| no_image_to_borrow(worker))?;
-                (&*source.image, &*source.image_pull_policy, too_old(index, &source.image))
+                let (index, source) = source.ok_or_else(|| missing_image(worker))?;
+                (&*source.image, &*source.image_pull_policy, old_image_warning(index, &source.image))
             }
         };
         let installer = Installer {
@@ -116,9 +119,9 @@ impl Template {
             image,
             image_pull_policy,
             command: &self.command,
-            args: &self.printed_args,
+            args: &self.serialized_args,
             resources: &worker.resources,
-            security_context: if self.needs_user(spec) { &self.as_own_user } else { &self.as_pods_user },
+            security_context: if self.needs_user(spec) { &self.with_user } else { &self.without_user },
             volume_mounts: &self.mounts,
         };
         append(patch, "/spec/initContainers", spec.init_containers.is_empty, &installer);
@@ -126,7 +129,7 @@ impl Template {
     }
 
     fn has_current_args(&self, installer: &Container) -> bool {
-        let is_ours = |run: &[Text]| run.iter().zip(&self.args).all(|(found, ours)| found == ours);
+        let is_ours = |window: &[Text]| window.iter().zip(&self.args).all(|(found, ours)| found == ours);
         installer.args.windows(self.args.len()).any(is_ours)
             && installer.pin() == self.args.last().map(String::as_str)
     }
@@ -147,8 +150,8 @@ fn command(source: ImageSource) -> &'static [&'static str] {
     }
 }
 
-/// A worker that NVCA made must have an `init`. A tenant's container of the same name seldom does.
-fn no_image_to_borrow(worker: &Container) -> Finding {
+/// A worker made by NVCA must have an `init` container, so it is denied. Any other pod is only skipped.
+fn missing_image(worker: &Container) -> Finding {
     let path = Path::of("spec.initContainers");
     if worker.variables(NVCA_VARIABLE).next().is_some() {
         codes::INSTALLER_IMAGE_MISSING
@@ -160,12 +163,12 @@ fn no_image_to_borrow(worker: &Container) -> Finding {
     }
 }
 
-fn too_old(index: usize, image: &str) -> Option<Finding> {
+fn old_image_warning(index: usize, image: &str) -> Option<Finding> {
     let ImageRef { repository, tag, .. } = ImageRef::split(image);
     let tag = tag.filter(|_| repository.ends_with("worker-init"))?;
     // A suffix such as `-amd64` is no pre-release.
-    let release = tag.split('-').next()?;
-    (Version::parse(release)? < Version::parse("1.2.0")?).then(|| {
+    let version = tag.split('-').next()?;
+    (Version::parse(version)? < Version::parse("1.2.0")?).then(|| {
         let path = Path::of("spec.initContainers").index(index).field("image");
         codes::INSTALLER_IMAGE_OLD.at(path, "worker-init has had the trust installer only since 1.2.0")
     })

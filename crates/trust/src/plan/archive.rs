@@ -10,14 +10,14 @@ use crate::names::{ARCHIVE, CURRENT, LABEL};
 use crate::{Bundle, Fingerprint};
 
 const CURRENT_NAME: &str = "gatewright-trust";
-/// Holds the configured fingerprint, or nothing once trust is turned off.
+/// The data key that holds the configured fingerprint. Its value is empty once trust is turned off.
 pub const CURRENT_KEY: &str = "fingerprint";
 
 /// One of our ConfigMaps in our own namespace.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArchiveEntry {
-    pub version: String,
-    /// `None` if it was edited, and in the record of the configured bundle.
+    version: String,
+    /// `None` if the bundle was edited, and for the ConfigMap that only names the configured one.
     pub bundle: Option<Bundle>,
     current: Option<String>,
 }
@@ -29,7 +29,7 @@ impl ArchiveEntry {
             "" => None,
             suffix => config_map.bundle(&Fingerprint::from_hex(suffix.strip_prefix('-')?)?),
         };
-        let is_labelled = config_map.metadata.labels.get(LABEL).is_some_and(|value| value == CURRENT);
+        let is_labelled = config_map.metadata.label(LABEL) == Some(CURRENT);
         let current = config_map.data.remove(CURRENT_KEY).filter(|_| is_labelled);
         Some(Self { version: config_map.metadata.resource_version, bundle, current })
     }

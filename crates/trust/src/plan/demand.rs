@@ -7,22 +7,28 @@ use gatewright_k8s::json::JsonError;
 
 use crate::{Fingerprint, InjectedBy, Worker};
 
+/// What pods require of a bundle's key, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
-    /// Only terminating pods pin it. Their namespace may be terminating too, and then refuses new objects.
+    /// Keep the key, but do not create it: only terminating pods pin it, and a terminating namespace refuses
+    /// new objects.
     KeptIfThere,
+    /// Create or repair the key.
     Present,
 }
 
-/// One pod's call on the ConfigMap that we keep.
+/// What one pod requires of our ConfigMap in its namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Claim {
+    /// The pod's pin.
     pub fingerprint: Fingerprint,
+    /// Weaker once the pod is terminating.
     pub need: Need,
 }
 
 impl Claim {
-    /// A pod that names another ConfigMap has no claim: its author must not choose where we write.
+    /// `None` unless Gatewright injected the pod and it mounts `config_map`. A pod's author must not be able
+    /// to choose where we write.
     pub fn read(pod_json: &str, config_map: &str) -> Result<Option<Self>, JsonError> {
         let Some(Worker { pin: Some(pin), terminating, .. }) = Worker::read(pod_json)? else {
             return Ok(None);
@@ -33,6 +39,7 @@ impl Claim {
     }
 }
 
+/// The claims of all live pods.
 #[derive(Debug, Default)]
 pub struct Demand {
     namespaces: BTreeMap<String, Namespace>,
@@ -58,8 +65,8 @@ impl Demand {
             counts.pods.insert(pod.to_owned(), claim);
         }
         if let Some(former) = former {
-            count_down(&mut self.pods_by_pin, former.fingerprint.clone());
-            changed |= count_down(&mut counts.pods_by_claim, former);
+            decrement(&mut self.pods_by_pin, former.fingerprint.clone());
+            changed |= decrement(&mut counts.pods_by_claim, former);
         }
         if counts.pods.is_empty() {
             self.namespaces.remove(namespace);
@@ -67,33 +74,37 @@ impl Demand {
         changed
     }
 
+    /// The strongest need for each bundle that the namespace's pods pin.
     pub fn needs(&self, namespace: &str) -> BTreeMap<Fingerprint, Need> {
         let claims =
             self.namespaces.get(namespace).into_iter().flat_map(|counts| counts.pods_by_claim.keys());
-        // Claims are sorted, so a fingerprint's strongest need comes last and stays.
+        // Claims are sorted, so a fingerprint's strongest need comes last and overwrites the other.
         claims.map(|claim| (claim.fingerprint.clone(), claim.need)).collect()
     }
 
+    /// Those with at least one claim.
     pub fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.namespaces.keys().map(String::as_str)
     }
 
-    /// Across the cluster.
+    /// Each fingerprint that any pod in the cluster pins, once.
     pub fn pins(&self) -> impl Iterator<Item = &Fingerprint> {
         self.pods_by_pin.keys()
     }
 
+    /// Across the cluster, including terminating pods.
     pub fn pods_pinning(&self, fingerprint: &Fingerprint) -> usize {
         self.pods_by_pin.get(fingerprint).copied().unwrap_or_default()
     }
 
+    /// How many pods have a claim.
     pub fn pods(&self) -> usize {
         self.pods_by_pin.values().sum()
     }
 }
 
-/// Returns whether that was the last one.
-fn count_down<K: Ord>(counts: &mut BTreeMap<K, usize>, key: K) -> bool {
+/// Removes a count that reaches zero, and returns whether it did.
+fn decrement<K: Ord>(counts: &mut BTreeMap<K, usize>, key: K) -> bool {
     let Entry::Occupied(mut count) = counts.entry(key) else { return false };
     *count.get_mut() -= 1;
     let was_last = *count.get() == 0;

@@ -1,7 +1,7 @@
-//! Picking a pod's parts out of its text in one pass.
+//! Reading the parts of a pod that trust needs, in one pass over its JSON.
 //!
-//! Most of a worker pod is variables and containers that trust has no use for. Decoding them with serde
-//! would cost more than the rest of a review, so the cursor passes over them.
+//! Most of a worker pod is variables and containers that trust does not need. Decoding them with serde
+//! would cost more than the rest of a review, so the cursor skips them.
 
 use gatewright_api::MOST_ENTRIES;
 use gatewright_k8s::Path;
@@ -9,7 +9,7 @@ use gatewright_k8s::json::{Cursor, JsonError, path_at};
 use gatewright_policy::{Finding, codes};
 use serde_json::value::RawValue;
 
-use super::{ConfigMapSource, Container, Item, Mount, Picked, Pod, PodMetadata, Spec, Variable, Volume};
+use super::{ConfigMapSource, Container, KeyToPath, Mount, Pod, PodMetadata, Spec, Subset, Variable, Volume};
 use crate::names::{
     BUNDLE_VOLUME, CERT_PATH_VARIABLE, FINGERPRINT_ANNOTATION, IMAGE_SOURCE, INJECT_ANNOTATION,
     INSECURE_VARIABLE, INSTALLER, LABEL, MERGED_VOLUME, MIRROR_ANNOTATION, NVCA_VARIABLE, OS_LABEL, WORKER,
@@ -26,7 +26,7 @@ const AMOUNTS: [&str; 3] = ["cpu", "memory", "ephemeral-storage"];
 impl<'a> Pod<'a> {
     pub fn parse(json: &'a str) -> Result<Self> {
         Cursor::whole(json, |cursor| {
-            record(cursor, |pod: &mut Self, cursor, key| match key {
+            object(cursor, |pod: &mut Self, cursor, key| match key {
                 "metadata" => set(&mut pod.metadata, unless_null(cursor, metadata)),
                 "spec" => set(&mut pod.spec, spec(cursor)),
                 "status" => set(&mut pod.phase, field(cursor, "phase", Cursor::string)),
@@ -46,7 +46,7 @@ pub fn undecodable(json: &str, error: JsonError) -> Finding {
 }
 
 fn metadata<'a>(cursor: &mut Cursor<'a>) -> Result<PodMetadata<'a>> {
-    record(cursor, |metadata: &mut PodMetadata, cursor, key| match key {
+    object(cursor, |metadata: &mut PodMetadata, cursor, key| match key {
         "name" => set(&mut metadata.name, cursor.string()),
         "namespace" => set(&mut metadata.namespace, cursor.string()),
         "deletionTimestamp" => set(&mut metadata.is_terminating, is_present(cursor)),
@@ -60,7 +60,7 @@ fn spec<'a>(cursor: &mut Cursor<'a>) -> Result<Spec<'a>> {
     let containers =
         |cursor: &mut _| first_of_each(cursor, &CONTAINERS, container, |container| &container.name);
     let user = |cursor: &mut Cursor<'a>| cursor.scalar("a whole number");
-    record(cursor, |spec: &mut Spec, cursor, key| match key {
+    object(cursor, |spec: &mut Spec, cursor, key| match key {
         "containers" => set(&mut spec.containers, containers(cursor)),
         "initContainers" => set(&mut spec.init_containers, containers(cursor)),
         "volumes" => set(&mut spec.volumes, first_of_each(cursor, &VOLUMES, volume, |volume| &volume.name)),
@@ -73,17 +73,17 @@ fn spec<'a>(cursor: &mut Cursor<'a>) -> Result<Spec<'a>> {
 
 fn container<'a>(cursor: &mut Cursor<'a>) -> Result<Container<'a>> {
     let amounts = |cursor: &mut _| entries(cursor, &AMOUNTS, raw);
-    let matters = |variable: &Variable, _: &[_]| VARIABLES.contains(&&*variable.name);
-    record(cursor, |container: &mut Container, cursor, key| match key {
+    let is_wanted = |variable: &Variable, _: &[_]| VARIABLES.contains(&&*variable.name);
+    object(cursor, |container: &mut Container, cursor, key| match key {
         "name" => set(&mut container.name, cursor.string()),
         "image" => set(&mut container.image, cursor.string()),
         "imagePullPolicy" => set(&mut container.image_pull_policy, cursor.string()),
-        // The API server sends the name first.
+        // Other containers need no more fields. The API server sends the name first.
         _ if !matches!(&*container.name, "" | WORKER | INSTALLER) => cursor.skip(),
         "restartPolicy" => set(&mut container.restart_policy, cursor.string()),
         "command" => set(&mut container.command, all(cursor, Cursor::string)),
         "args" => set(&mut container.args, all(cursor, Cursor::string)),
-        "env" => set(&mut container.env, pick(cursor, variable, matters)),
+        "env" => set(&mut container.env, filtered(cursor, variable, is_wanted)),
         "volumeMounts" => set(&mut container.volume_mounts, all(cursor, mount)),
         "resources" => set(&mut container.resources, entries(cursor, &["requests", "limits"], amounts)),
         _ => cursor.skip(),
@@ -91,7 +91,7 @@ fn container<'a>(cursor: &mut Cursor<'a>) -> Result<Container<'a>> {
 }
 
 fn variable<'a>(cursor: &mut Cursor<'a>) -> Result<Variable<'a>> {
-    record(cursor, |variable: &mut Variable, cursor, key| match key {
+    object(cursor, |variable: &mut Variable, cursor, key| match key {
         "name" => set(&mut variable.name, cursor.string()),
         "value" => set(&mut variable.value, cursor.string()),
         "valueFrom" => set(&mut variable.is_reference, is_present(cursor)),
@@ -100,7 +100,7 @@ fn variable<'a>(cursor: &mut Cursor<'a>) -> Result<Variable<'a>> {
 }
 
 fn mount<'a>(cursor: &mut Cursor<'a>) -> Result<Mount<'a>> {
-    record(cursor, |mount: &mut Mount, cursor, key| match key {
+    object(cursor, |mount: &mut Mount, cursor, key| match key {
         "name" => set(&mut mount.name, cursor.string()),
         "mountPath" => set(&mut mount.path, cursor.string()),
         "subPath" | "subPathExpr" => cursor.string().map(|path| mount.has_sub_path |= !path.is_empty()),
@@ -111,7 +111,7 @@ fn mount<'a>(cursor: &mut Cursor<'a>) -> Result<Mount<'a>> {
 
 fn volume<'a>(cursor: &mut Cursor<'a>) -> Result<Volume<'a>> {
     let medium = |cursor: &mut _| field(cursor, "medium", Cursor::string);
-    record(cursor, |volume: &mut Volume, cursor, key| match key {
+    object(cursor, |volume: &mut Volume, cursor, key| match key {
         "name" => set(&mut volume.name, cursor.string()),
         "configMap" => set(&mut volume.config_map, unless_null(cursor, config_map)),
         "emptyDir" => set(&mut volume.empty_dir, unless_null(cursor, medium)),
@@ -120,16 +120,16 @@ fn volume<'a>(cursor: &mut Cursor<'a>) -> Result<Volume<'a>> {
 }
 
 fn config_map<'a>(cursor: &mut Cursor<'a>) -> Result<ConfigMapSource<'a>> {
-    record(cursor, |source: &mut ConfigMapSource, cursor, key| match key {
+    object(cursor, |source: &mut ConfigMapSource, cursor, key| match key {
         "name" => set(&mut source.name, cursor.string()),
-        "items" => set(&mut source.items, all(cursor, item)),
+        "items" => set(&mut source.items, all(cursor, key_to_path)),
         "optional" => set(&mut source.is_optional, boolean(cursor)),
         _ => cursor.skip(),
     })
 }
 
-fn item<'a>(cursor: &mut Cursor<'a>) -> Result<Item<'a>> {
-    record(cursor, |item: &mut Item, cursor, key| match key {
+fn key_to_path<'a>(cursor: &mut Cursor<'a>) -> Result<KeyToPath<'a>> {
+    object(cursor, |item: &mut KeyToPath, cursor, key| match key {
         "key" => set(&mut item.key, cursor.string()),
         "path" => set(&mut item.path, cursor.string()),
         _ => cursor.skip(),
@@ -148,8 +148,8 @@ fn is_present(cursor: &mut Cursor) -> Result<bool> {
     Ok(unless_null(cursor, Cursor::skip)?.is_some())
 }
 
-fn set<T>(slot: &mut T, read: Result<T>) -> Result<()> {
-    read.map(|value| *slot = value)
+fn set<T>(target: &mut T, read: Result<T>) -> Result<()> {
+    read.map(|value| *target = value)
 }
 
 /// How to read one value.
@@ -160,39 +160,40 @@ fn unless_null<'a, T>(cursor: &mut Cursor<'a>, read: impl Read<'a, T>) -> Result
     if cursor.null() { Ok(None) } else { read(cursor).map(Some) }
 }
 
-fn record<'a, T: Default>(
+fn object<'a, T: Default>(
     cursor: &mut Cursor<'a>,
     read: impl Fn(&mut T, &mut Cursor<'a>, &str) -> Result<()>,
 ) -> Result<T> {
-    let mut record = T::default();
-    cursor.object(|cursor, key| read(&mut record, cursor, key))?;
-    Ok(record)
+    let mut object = T::default();
+    cursor.object(|cursor, key| read(&mut object, cursor, key))?;
+    Ok(object)
 }
 
-/// The one field of an object that matters.
+/// Reads one field of an object, and skips the others.
 fn field<'a, T: Default>(cursor: &mut Cursor<'a>, name: &str, read: impl Read<'a, T>) -> Result<T> {
-    record(cursor, |value, cursor, key| if key == name { set(value, read(cursor)) } else { cursor.skip() })
+    object(cursor, |value, cursor, key| if key == name { set(value, read(cursor)) } else { cursor.skip() })
 }
 
 fn entries<'a, T>(
     cursor: &mut Cursor<'a>,
     keys: &[&'static str],
     read: impl Read<'a, T>,
-) -> Result<Picked<&'static str, T>> {
-    record(cursor, |picked: &mut Picked<_, _>, cursor, key| {
-        picked.is_empty = false;
+) -> Result<Subset<&'static str, T>> {
+    object(cursor, |subset: &mut Subset<_, _>, cursor, key| {
+        subset.is_empty = false;
         let Some(&key) = keys.iter().find(|wanted| **wanted == key) else { return cursor.skip() };
-        picked.items.retain(|(earlier, _)| *earlier != key);
-        unless_null(cursor, &read).map(|value| picked.items.extend(value.map(|value| (key, value))))
+        subset.items.retain(|(earlier, _)| *earlier != key);
+        unless_null(cursor, &read).map(|value| subset.items.extend(value.map(|value| (key, value))))
     })
 }
 
-/// `keep` also sees the items kept so far. A read item is far larger than its text, hence the cap.
-fn pick<'a, T>(
+/// The items that `keep` accepts, given those kept so far. Their number is capped, since a decoded item
+/// takes far more memory than its text.
+fn filtered<'a, T>(
     cursor: &mut Cursor<'a>,
     read: impl Read<'a, T>,
     keep: impl Fn(&T, &[(usize, T)]) -> bool,
-) -> Result<Picked<usize, T>> {
+) -> Result<Subset<usize, T>> {
     let mut items = Vec::new();
     let length = cursor.list(|cursor, index| {
         if items.len() == MOST_ENTRIES {
@@ -204,21 +205,21 @@ fn pick<'a, T>(
         }
         Ok(())
     })?;
-    Ok(Picked { is_empty: length == 0, items })
+    Ok(Subset { is_empty: length == 0, items })
 }
 
 fn all<'a, T>(cursor: &mut Cursor<'a>, read: impl Read<'a, T>) -> Result<Vec<T>> {
-    Ok(pick(cursor, read, |_, _| true)?.items.into_iter().map(|(_, item)| item).collect())
+    Ok(filtered(cursor, read, |_, _| true)?.items.into_iter().map(|(_, item)| item).collect())
 }
 
-/// A repeated name is the API server's to refuse.
+/// The first item with each of `names`. The API server refuses a repeated name later.
 fn first_of_each<'a, T>(
     cursor: &mut Cursor<'a>,
     names: &[&str],
     read: impl Read<'a, T>,
     name: impl Fn(&T) -> &str,
-) -> Result<Picked<usize, T>> {
-    pick(cursor, read, |item, kept| {
+) -> Result<Subset<usize, T>> {
+    filtered(cursor, read, |item, kept| {
         names.contains(&name(item)) && kept.iter().all(|(_, other)| name(other) != name(item))
     })
 }
