@@ -17,7 +17,7 @@ pub use self::baseline::{Baseline, Stored};
 pub use self::file::{Candidate, File};
 use crate::Diagnostic;
 
-/// Judges each file with the others, and what is already stored, in view.
+/// Checks files. Policies are looked up in all of them, and in the baseline.
 pub struct Checker<'a> {
     baseline: &'a Baseline,
     policies: Policies,
@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
         let mut diagnostics = file.diagnostics().to_vec();
         for candidate in file.candidates() {
             let findings = candidate.with_schema_findings(self.admit(candidate));
-            diagnostics.extend(findings.map(|finding| candidate.place(finding)));
+            diagnostics.extend(findings.map(|finding| candidate.diagnostic(finding)));
         }
         Diagnostic::sort(&mut diagnostics);
         diagnostics

@@ -1,4 +1,4 @@
-//! A finding with its place in a file.
+//! A finding with its position in a file.
 
 use std::ops::Range;
 
@@ -9,12 +9,14 @@ use gatewright_policy::codes::files::{FILE_LIMIT, FILE_SYNTAX};
 
 use crate::{Input, Unreadable, template};
 
+/// It does not name its file, so it is reported together with an [`Input`].
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     /// Bytes of [`Input::text`].
     pub span: Range<usize>,
-    /// The kind and name of the object that the finding is about, if it got that far.
+    /// The kind and name of the object. `None` if the finding is about the text, or about an unknown kind.
     pub object: Option<(Kind, String)>,
+    /// Its path starts at the root of the object or document.
     pub finding: Finding,
 }
 
@@ -26,11 +28,8 @@ impl Diagnostic {
     /// Why each unreadable document of a file cannot be read. A template is reported once.
     pub(crate) fn unreadable(input: &Input, faults: Vec<Unreadable>) -> Vec<Self> {
         let (templates, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(|fault| {
-            !fault.over_limit
-                && template::explains(
-                    &input.text()[fault.document.clone()],
-                    fault.offset - fault.document.start,
-                )
+            let document = &input.text()[fault.document.clone()];
+            !fault.over_limit && template::causes_error(document, fault.offset - fault.document.start)
         });
         let template = templates.first().map(|fault| template::diagnostic(input, fault.document.start));
         let others = others.into_iter().map(|Unreadable { offset, reason, over_limit, .. }| {
@@ -40,7 +39,7 @@ impl Diagnostic {
         template.into_iter().chain(others).collect()
     }
 
-    /// The order of the text, which is the order in which a person works through a file.
+    /// By position, which is the order in which a person works through a file.
     pub(crate) fn sort(diagnostics: &mut [Self]) {
         diagnostics
             .sort_by(|a, b| a.span.start.cmp(&b.span.start).then_with(|| a.finding.report_order(&b.finding)));

@@ -18,15 +18,19 @@ pub const MOST_BYTES: usize = 64 << 20;
 
 const STANDARD_INPUT: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-/// Bytes between remembered positions, which bounds the cost of finding one even in a file of one line.
-const STRIDE: usize = 1024;
+/// Line and column are cached at every multiple of this many bytes, so that a look-up scans no more.
+const POSITION_INTERVAL: usize = 1024;
 
+/// Why a path gives no text. Each variant holds the path as it is shown to the user.
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
-    #[error("cannot read {}", printable(.name))]
-    Read { name: String, source: io::Error },
+    /// The file could not be read, or the folder listed.
+    #[error("cannot read {}", printable(.0))]
+    Read(String, #[source] io::Error),
+    /// Over [`MOST_BYTES`].
     #[error("{} is larger than {} MiB; split it into smaller files", printable(.0), MOST_BYTES >> 20)]
     TooLarge(String),
+    /// An error, so that a wrong path does not pass a check.
     #[error("{} holds no .yaml, .yml or .json file", printable(.0))]
     EmptyFolder(String),
 }
@@ -42,9 +46,8 @@ pub fn inputs(given: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
         let before = files.len();
         let visible = |entry: &DirEntry| entry.depth() == 0 || !is_hidden(entry);
         for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(visible) {
-            let entry = entry.map_err(|error| InputError::Read {
-                name: error.path().unwrap_or(path).display().to_string(),
-                source: error.into(),
+            let entry = entry.map_err(|error| {
+                InputError::Read(error.path().unwrap_or(path).display().to_string(), error.into())
             })?;
             if is_manifest(&entry) {
                 files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
@@ -75,7 +78,7 @@ pub struct Input {
     name: String,
     text: String,
     /// The encoding that a BOM announced.
-    marked: Option<&'static Encoding>,
+    bom: Option<&'static Encoding>,
     /// The bytes that were read, kept only if the text cannot reproduce them.
     undecodable: Option<Vec<u8>>,
     positions: OnceLock<Vec<(usize, usize)>>,
@@ -88,7 +91,7 @@ impl Input {
         let name = if is_piped { "<stdin>".to_owned() } else { path.display().to_string() };
         let read = if is_piped { read_capped(io::stdin(), MOST_BYTES) } else { read_file(path, MOST_BYTES) };
         match read {
-            Err(source) => Err(InputError::Read { name, source }),
+            Err(source) => Err(InputError::Read(name, source)),
             Ok(bytes) if bytes.len() > MOST_BYTES => Err(InputError::TooLarge(name)),
             Ok(bytes) => Ok(Self::new(name, bytes)),
         }
@@ -98,36 +101,32 @@ impl Input {
     pub fn new(name: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         let (text, _, lossy) = UTF_8.decode(bytes.as_ref());
         let undecodable = lossy.then(|| bytes.as_ref().to_owned());
-        let marked = Encoding::for_bom(bytes.as_ref()).map(|(encoding, _)| encoding);
-        Self { name: name.into(), text: text.into_owned(), marked, undecodable, positions: OnceLock::new() }
+        let bom = Encoding::for_bom(bytes.as_ref()).map(|(encoding, _)| encoding);
+        Self { name: name.into(), text: text.into_owned(), bom, undecodable, positions: OnceLock::new() }
     }
 
+    /// The path as it was given, or `<stdin>`.
     pub fn name(&self) -> &str {
         &self.name
     }
 
+    /// The decoded content, without a BOM.
     pub fn text(&self) -> &str {
         &self.text
     }
 
     /// Where the first byte was that could not be decoded.
-    pub fn first_undecodable(&self) -> Option<usize> {
+    pub(crate) fn first_undecodable(&self) -> Option<usize> {
         self.undecodable.as_ref().and_then(|_| self.text.find(char::REPLACEMENT_CHARACTER))
     }
 
     /// The same file with other text.
     pub(crate) fn with_text(&self, text: String) -> Self {
-        Self {
-            name: self.name.clone(),
-            text,
-            marked: self.marked,
-            undecodable: None,
-            positions: OnceLock::new(),
-        }
+        Self { name: self.name.clone(), text, bom: self.bom, undecodable: None, positions: OnceLock::new() }
     }
 
     pub(crate) fn has_bom(&self) -> bool {
-        self.marked.is_some()
+        self.bom.is_some()
     }
 
     /// The file's bytes, in its own encoding and with its BOM.
@@ -137,7 +136,7 @@ impl Input {
         }
         let text = self.text();
         let units = || "\u{feff}".encode_utf16().chain(text.encode_utf16());
-        match self.marked {
+        match self.bom {
             None => text.into(),
             Some(encoding) if encoding == UTF_16LE => units().flat_map(u16::to_le_bytes).collect(),
             Some(encoding) if encoding == UTF_16BE => units().flat_map(u16::to_be_bytes).collect(),
@@ -150,13 +149,13 @@ impl Input {
         let bytes = self.text.as_bytes();
         let positions = self.positions.get_or_init(|| {
             let mut positions = vec![(1, 1)];
-            for stride in bytes.chunks_exact(STRIDE) {
-                positions.push(advance(positions[positions.len() - 1], stride));
+            for chunk in bytes.chunks_exact(POSITION_INTERVAL) {
+                positions.push(advance(positions[positions.len() - 1], chunk));
             }
             positions
         });
         let offset = offset.min(bytes.len());
-        advance(positions[offset / STRIDE], &bytes[offset - offset % STRIDE..offset])
+        advance(positions[offset / POSITION_INTERVAL], &bytes[offset - offset % POSITION_INTERVAL..offset])
     }
 
     /// Every object, with lists flattened. A document that cannot be read does not hide the others.

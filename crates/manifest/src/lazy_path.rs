@@ -1,4 +1,4 @@
-//! The way down a walk over a value, kept on the stack so that only a finding pays for its path.
+//! The current path of a walk over a value. It is on the stack, so only a finding allocates a [`Path`].
 
 use gatewright_k8s::Path;
 
@@ -18,20 +18,20 @@ impl<'a> LazyPath<'a> {
         Self::Index(self, index)
     }
 
-    /// The nearest key above, looking through lists.
+    /// The last key of the path, ignoring list indexes.
     pub fn field(self) -> &'a str {
         match self {
             Self::Root => "",
             Self::Key(_, key) => key,
-            Self::Index(above, _) => above.field(),
+            Self::Index(parent, _) => parent.field(),
         }
     }
 
     pub fn path(self) -> Path {
         match self {
             Self::Root => Path::root(),
-            Self::Key(above, key) => above.path().key(key),
-            Self::Index(above, index) => above.path().index(index),
+            Self::Key(parent, key) => parent.path().key(key),
+            Self::Index(parent, index) => parent.path().index(index),
         }
     }
 }

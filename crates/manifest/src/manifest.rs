@@ -6,6 +6,7 @@ use gatewright_api::Kind;
 use gatewright_k8s::{Path, Segment};
 use serde_json::Value;
 
+/// An object of any kind, not yet checked against a schema.
 #[derive(Clone, Debug)]
 pub struct Manifest {
     /// What kubectl would send.
@@ -13,7 +14,7 @@ pub struct Manifest {
     pub(crate) place: Place,
 }
 
-/// Mirrors a value's shape. What an alias or a merge key brought in is placed at its anchor.
+/// Where a value and its parts are in the text. For what an alias or a merge key copied, that is the anchor.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Place {
     /// A scalar's text with its quotes, a mapping's first key, or a list's first character.
@@ -34,19 +35,21 @@ pub(crate) struct Field {
 }
 
 impl Manifest {
-    pub fn api_version(&self) -> &str {
+    pub(crate) fn api_version(&self) -> &str {
         self.value["apiVersion"].as_str().unwrap_or_default()
     }
 
+    /// The `kind` as written, or empty.
     pub fn kind_name(&self) -> &str {
         self.value["kind"].as_str().unwrap_or_default()
     }
 
     /// `None` for anything but the four kinds that the webhook judges.
-    pub fn kind(&self) -> Option<Kind> {
+    pub(crate) fn kind(&self) -> Option<Kind> {
         Kind::of(self.api_version(), self.kind_name())
     }
 
+    /// The `metadata.name` as written, or empty.
     pub fn name(&self) -> &str {
         self.value["metadata"]["name"].as_str().unwrap_or_default()
     }

@@ -16,40 +16,44 @@ use crate::check::{Baseline, Checker, File};
 use crate::manifest::Place;
 use crate::{Diagnostic, Input, Manifest, read};
 
-/// Annotations that steer the operator, under the old prefix and the new.
-const SWITCHES: [(&str, &str); 2] =
+/// The annotations that control the operator, under the old prefix and the new.
+const CONTROL_ANNOTATIONS: [(&str, &str); 2] =
     [(keys::LEGACY_PAUSE, keys::PAUSE), (keys::LEGACY_DISABLE, keys::DISABLE)];
 
+/// The result of [`migrate`] for one file.
 pub struct Rewrite {
+    /// The file as it was read.
     pub original: Input,
     /// `None` if there was nothing to change, or it could not be done safely.
     pub rewritten: Option<Input>,
-    /// What needs a person, placed in [`Rewrite::result`]. An error means that the file was left alone.
+    /// What needs a person, with spans in [`Rewrite::result`]. An error means that the file was left alone.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 impl Rewrite {
+    /// The rewritten file, or else the original.
     pub fn result(&self) -> &Input {
         self.rewritten.as_ref().unwrap_or(&self.original)
     }
 }
 
+/// Rewrites one file in memory. Comments and formatting stay as they are.
 pub fn migrate(original: Input) -> Rewrite {
     let (rewritten, mut diagnostics) = match rewrite(&original) {
         Ok((rewritten, documents)) => {
             let text = rewritten.as_ref().unwrap_or(&original).text();
             let mut diagnostics = leftovers::find(&documents, text);
-            let checked = rewritten.map(|input| with_refusals(input, documents, &mut diagnostics));
+            let checked = rewritten.map(|input| check_rewritten(input, documents, &mut diagnostics));
             (checked, diagnostics)
         }
-        Err(obstacles) => (None, obstacles),
+        Err(errors) => (None, errors),
     };
     Diagnostic::sort(&mut diagnostics);
     Rewrite { original, rewritten, diagnostics }
 }
 
-/// Adds what the new group would refuse, such as an inline image tag, which no rewrite may mend.
-fn with_refusals(input: Input, documents: Vec<Manifest>, diagnostics: &mut Vec<Diagnostic>) -> Input {
+/// Warns of what the new group would refuse, such as an inline image tag. Only a person may fix that.
+fn check_rewritten(input: Input, documents: Vec<Manifest>, diagnostics: &mut Vec<Diagnostic>) -> Input {
     let files = [File::of_documents(input, documents)];
     let found = Checker::new(&files, &Baseline::default()).check(&files[0]);
     for mut refusal in found.into_iter().filter(|diagnostic| diagnostic.finding.is_error()) {
@@ -80,13 +84,13 @@ fn rewrite(original: &Input) -> Result<(Option<Input>, Vec<Manifest>), Vec<Diagn
     let Some((first, _, _)) = edits.0.values().next().cloned() else { return Ok((None, documents)) };
     let by_hand = |span, why: &str| vec![Diagnostic::new(span, MIGRATE_BY_HAND.at(Path::root(), why))];
     if let Some(offset) = original.first_undecodable() {
-        let mut obstacle =
+        let mut error =
             by_hand(offset..offset, "the file is not valid UTF-8, so rewriting it would lose bytes");
-        obstacle[0].finding.remedy = "Save it as UTF-8 and run the command again.".into();
-        return Err(obstacle);
+        error[0].finding.remedy = "Save it as UTF-8 and run the command again.".into();
+        return Err(error);
     }
     let rewritten = original.with_text(edits.apply(original.text()));
-    // An anchor can carry an edit to places that must not change, so the result has to prove itself.
+    // An edit inside an anchor also changes its aliases, so read the result again and compare.
     let mut expected = documents.into_iter();
     let mut is_expected = |document: &Manifest| expected.next().is_some_and(|it| it.value == document.value);
     let reread: Option<Vec<Manifest>> =
@@ -98,23 +102,23 @@ fn rewrite(original: &Input) -> Result<(Option<Input>, Vec<Manifest>), Vec<Diagn
     Ok((Some(rewritten), reread))
 }
 
-/// A template is for a person to rewrite, and of no concern unless it mentions the old names.
-fn unreadable(input: &Input, mut obstacles: Vec<Diagnostic>) -> Vec<Diagnostic> {
+/// A Helm template must be rewritten by hand, and is reported only if it mentions the old names.
+fn unreadable(input: &Input, mut errors: Vec<Diagnostic>) -> Vec<Diagnostic> {
     let mentions_legacy = leftovers::mentions_legacy(input.text());
-    obstacles.retain(|obstacle| mentions_legacy || *obstacle.finding.rule != HELM_TEMPLATE);
-    for template in obstacles.iter_mut().filter(|obstacle| *obstacle.finding.rule == HELM_TEMPLATE) {
+    errors.retain(|error| mentions_legacy || *error.finding.rule != HELM_TEMPLATE);
+    for template in errors.iter_mut().filter(|error| *error.finding.rule == HELM_TEMPLATE) {
         template.finding =
             MIGRATE_BY_HAND.at(Path::root(), "this unrendered Helm template names the old group or kind");
     }
-    obstacles
+    errors
 }
 
-/// By first byte: a scalar's span, the word in it, and the word that replaces it.
+/// By start offset: a scalar's span, the word in it, and the word that replaces it.
 #[derive(Default)]
 struct Edits(BTreeMap<usize, (Range<usize>, &'static str, &'static str)>);
 
 impl Edits {
-    /// Changes `value` to what the rewritten text must mean, and notes the edits that bring that about.
+    /// Changes `value` to what the rewritten text must parse as, and records the text edits for that.
     fn convert(&mut self, value: &mut Value, place: &Place, in_skyhook_list: bool) {
         let (old, new) = (Kind::Skyhook, Kind::NodeWright);
         let name = value["kind"].as_str().unwrap_or_default();
@@ -144,12 +148,12 @@ impl Edits {
         } else if was_skyhook
             && let Some(Value::Object(annotations)) = value.pointer_mut("/metadata/annotations")
         {
-            for (old_key, new_key) in SWITCHES {
+            for (old_key, new_key) in CONTROL_ANNOTATIONS {
                 if !annotations.contains_key(new_key)
                     && let Some(setting) = annotations.remove(old_key)
                 {
                     annotations.insert(new_key.into(), setting);
-                    let key = place.locate_key(&Path::of("metadata.annotations").key(old_key));
+                    let key = place.locate_key(&Path::annotation(old_key));
                     self.add(key, old.group().name(), new.group().name());
                 }
             }

@@ -18,18 +18,19 @@ use crate::{Input, Manifest};
 
 const SEPARATOR: &str = "---";
 
+/// A document that cannot be read. It prints as `file:line:column: reason`.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{}:{line}:{column}: {reason}", printable(.file))]
 pub struct Unreadable {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    pub offset: usize,
-    pub reason: String,
+    file: String,
+    line: usize,
+    column: usize,
+    pub(crate) offset: usize,
+    pub(crate) reason: String,
     /// The document is well formed, but past one of the reader's limits.
-    pub over_limit: bool,
+    pub(crate) over_limit: bool,
     /// The bytes of the whole document.
-    pub document: Range<usize>,
+    pub(crate) document: Range<usize>,
 }
 
 /// Why reading stopped, and at which byte.
@@ -49,7 +50,7 @@ impl Fault {
     }
 }
 
-/// Each document as it was written, with lists still whole.
+/// Each document as it was written, before lists are flattened.
 pub(crate) fn documents(input: &Input) -> impl Iterator<Item = Result<Manifest, Unreadable>> {
     let text = input.text();
     let mut reader = Reader::new(text);
@@ -66,16 +67,6 @@ pub(crate) fn documents(input: &Input) -> impl Iterator<Item = Result<Manifest, 
             },
         )
     })
-}
-
-/// The objects in a document, with lists flattened.
-pub(crate) fn objects(document: Result<Manifest, Unreadable>) -> Vec<Result<Manifest, Unreadable>> {
-    let mut objects = Vec::new();
-    match document {
-        Ok(document) => flatten(document, &mut objects),
-        Err(unreadable) => objects.push(Err(unreadable)),
-    }
-    objects
 }
 
 /// The JSON objects that open the text. Whatever follows them is YAML.
@@ -119,16 +110,18 @@ fn check_yaml(text: &str, range: &Range<usize>) -> Result<(), Fault> {
     }
 }
 
-/// Anything with `items` is a list to kubectl. Items of a typed list may leave out their own type.
-fn flatten(mut document: Manifest, objects: &mut Vec<Result<Manifest, Unreadable>>) {
+/// The objects in a document. Anything with `items` is a list to kubectl, and the items of a typed list may
+/// leave out their own type.
+pub(crate) fn objects(document: Result<Manifest, Unreadable>) -> Vec<Result<Manifest, Unreadable>> {
+    let Ok(mut document) = document else { return vec![document] };
     let Some(Value::Array(items)) = document.value.get_mut("items") else {
-        objects.extend((!document.value.is_null()).then_some(Ok(document)));
-        return;
+        return if document.value.is_null() { Vec::new() } else { vec![Ok(document)] };
     };
     let items = std::mem::take(items);
     let field = document.place.fields.iter_mut().find(|field| field.name == "items");
     let places = field.map(|field| std::mem::take(&mut field.value.items)).unwrap_or_default();
     let item_kind = document.kind_name().strip_suffix("List").unwrap_or(document.kind_name());
+    let mut objects = Vec::new();
     for (mut value, place) in items.into_iter().zip(places) {
         if let Some(fields) = value.as_object_mut()
             && !fields.contains_key("kind")
@@ -139,4 +132,5 @@ fn flatten(mut document: Manifest, objects: &mut Vec<Result<Manifest, Unreadable
         }
         objects.push(Ok(Manifest { value, place }));
     }
+    objects
 }

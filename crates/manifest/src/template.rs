@@ -9,14 +9,14 @@ use regex::Regex;
 
 use crate::{Diagnostic, Input};
 
-/// Braces alone prove nothing: scripts hold them too, as in `docker inspect -f '{{.Id}}'`.
+/// A Helm action. Braces alone are not enough: scripts have them, as in `docker inspect -f '{{.Id}}'`.
 static ACTION: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\{\{[^}\n]*(\.(Values|Release|Chart|Files|Capabilities)(?-u:\b)|(include|template|define|tpl|toYaml) )|(?m:^)\{\{";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
 /// Whether template actions explain why `document` cannot be read at `offset`.
-pub(crate) fn explains(document: &str, offset: usize) -> bool {
+pub(crate) fn causes_error(document: &str, offset: usize) -> bool {
     let before = document.as_bytes()[..offset].iter().rposition(|byte| matches!(byte, b'\n' | b'\r'));
     let line = document[before.map_or(0, |end| end + 1)..].split(['\n', '\r']).next().unwrap_or_default();
     document.contains("{{") && (line.contains("{{") && line.contains("}}") || ACTION.is_match(document))
@@ -26,7 +26,7 @@ pub(crate) fn has_action(text: &str) -> bool {
     text.contains("{{") && ACTION.is_match(text)
 }
 
-/// Points at the first action after `from`. A template that may hold our kinds must not pass unchecked.
+/// Points at the first action after `from`. It is only a warning unless the file may hold our kinds.
 pub(crate) fn diagnostic(input: &Input, from: usize) -> Diagnostic {
     let text = input.text();
     let start = from + text[from..].find("{{").unwrap_or_default();

@@ -14,28 +14,32 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 #[derive(Default)]
 pub struct Baseline {
     objects: BTreeMap<Kind, BTreeMap<String, Stored>>,
-    /// What only a cluster can tell, and is the same for every object.
+    /// The cluster facts that are the same for every object. `None` if no cluster was read.
     pub live: Option<Facts>,
 }
 
+/// An object as it is before the apply.
 pub struct Stored {
+    /// With its status, if it has one.
     pub value: Value,
     pub(super) json: String,
 }
 
 impl Baseline {
+    /// Replaces any object of the same kind and name.
     pub fn insert(&mut self, kind: Kind, value: Value) {
         let name = value["metadata"]["name"].as_str().unwrap_or_default().to_owned();
         self.objects.entry(kind).or_default().insert(name, Stored { json: value.to_string(), value });
     }
 
-    /// Takes a file's objects as stored, with the status that an export of a cluster holds.
+    /// Inserts a file's named objects. Their status is kept, since the file may be an export of a cluster.
     pub fn insert_file(&mut self, file: &File) {
         for candidate in file.candidates().iter().filter(|candidate| !candidate.name.is_empty()) {
             self.insert(candidate.kind, candidate.as_stored());
         }
     }
 
+    /// `None` means that an apply would create the object.
     pub fn get(&self, kind: Kind, name: &str) -> Option<&Stored> {
         self.objects.get(&kind)?.get(name)
     }
@@ -71,7 +75,7 @@ impl Stored {
         let last_applied = metadata["annotations"][LAST_APPLIED].as_str().unwrap_or_default();
         let last_applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
         let managers = metadata["managedFields"].as_array().map(Vec::as_slice).unwrap_or_default();
-        let came_from_a_manifest = |key: &str| {
+        let was_applied = |key: &str| {
             let mut appliers =
                 managers.iter().filter(|entry| entry["operation"] == "Apply" || entry["manager"] == "helm");
             last_applied["metadata"]["annotations"].get(key).is_some()
@@ -80,7 +84,7 @@ impl Stored {
                 })
         };
         for (key, value) in metadata["annotations"].as_object().into_iter().flatten() {
-            if manifest["metadata"]["annotations"].get(key).is_none() && !came_from_a_manifest(key) {
+            if manifest["metadata"]["annotations"].get(key).is_none() && !was_applied(key) {
                 updated["metadata"]["annotations"][key] = value.clone();
             }
         }

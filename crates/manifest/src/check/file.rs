@@ -1,4 +1,4 @@
-//! All that can be said of one file by itself: whether it reads, and whether its objects fit their CRDs.
+//! The checks that need only one file: whether it parses, and whether its objects fit their CRDs.
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,7 +18,9 @@ use crate::{Diagnostic, Input, Manifest, Unreadable, read, template};
 
 const LARGEST_REQUEST: usize = 3 << 20;
 
+/// A parsed file. Only its objects of the four kinds are kept.
 pub struct File {
+    /// The text that the spans of its diagnostics refer to.
     pub input: Input,
     contents: Contents,
 }
@@ -30,15 +32,17 @@ struct Contents {
     diagnostics: Vec<Diagnostic>,
 }
 
-/// An object of one of the four kinds.
+/// A NodeWright, a Skyhook or a DeploymentPolicy of either group, as it would be applied.
 pub struct Candidate {
+    /// From its `apiVersion` and `kind`.
     pub kind: Kind,
+    /// Empty if it has none, as with `generateName`.
     pub name: String,
     /// Pruned and defaulted, without its status.
     value: Value,
     status: Option<Value>,
-    /// False if a value of the wrong type had to be left out, after which the rules would mislead.
-    is_whole: bool,
+    /// False if a value of the wrong type was dropped. The admission rules would then give false findings.
+    is_well_typed: bool,
     findings: Vec<Finding>,
     place: Place,
 }
@@ -57,7 +61,7 @@ impl Contents {
                         None => contents.candidates.push(candidate),
                     }
                 }
-                Ok((None, manifest)) => match mistaken_type(&manifest) {
+                Ok((None, manifest)) => match mistyped_kind(&manifest) {
                     Some(finding) => {
                         contents.diagnostics.push(Diagnostic::new(manifest.locate(&finding.path), finding));
                     }
@@ -77,6 +81,7 @@ impl Contents {
 }
 
 impl File {
+    /// Parses and checks against the CRDs. Faults become diagnostics, so this cannot fail.
     pub fn new(input: Input) -> Self {
         Self { contents: Contents::of(&input, read::documents(&input)), input }
     }
@@ -91,6 +96,7 @@ impl File {
         self.contents.skipped
     }
 
+    /// In the order of the text.
     pub fn candidates(&self) -> &[Candidate] {
         &self.contents.candidates
     }
@@ -111,8 +117,8 @@ impl File {
 
 impl Candidate {
     fn new(kind: Kind, Manifest { mut value, place }: Manifest, input: &Input) -> Self {
-        let schema::Outcome { mut findings, is_whole } =
-            schema::conform(kind, &mut value, &place, input.text());
+        let schema::Outcome { mut findings, is_well_typed } =
+            schema::apply(kind, &mut value, &place, input.text());
         let status = value.as_object_mut().and_then(|fields| fields.remove("status"));
         findings.extend(metadata::faults(&value["metadata"]));
         replaced_keys(&place, LazyPath::Root, input, &mut findings);
@@ -125,12 +131,12 @@ impl Candidate {
             json_patch::patch(&mut value, &patch.operations()).expect("the patch was made for this object");
         }
         let name = value["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        Self { kind, name, value, status, is_whole, findings, place }
+        Self { kind, name, value, status, is_well_typed, findings, place }
     }
 
     /// As the validating webhook would see it on a create. `None` if it does not have the CRD's shape.
     pub fn value(&self) -> Option<&Value> {
-        self.is_whole.then_some(&self.value)
+        self.is_well_typed.then_some(&self.value)
     }
 
     pub(super) fn as_stored(&self) -> Value {
@@ -156,7 +162,7 @@ impl Candidate {
         self.findings.iter().cloned().chain(rules)
     }
 
-    pub(super) fn place(&self, finding: Finding) -> Diagnostic {
+    pub(super) fn diagnostic(&self, finding: Finding) -> Diagnostic {
         let is_about_key = [&UNKNOWN_FIELD, &DUPLICATE_KEY, &EMPTY_ENTRY].contains(&finding.rule);
         let span = if is_about_key {
             self.place.locate_key(&finding.path)
@@ -166,7 +172,7 @@ impl Candidate {
         Diagnostic { span, object: Some((self.kind, self.name.clone())), finding }
     }
 
-    /// Where a template that happens to be valid YAML has an action in place of its name or a version.
+    /// The offset of a Helm action in an invalid field, a version or an image. Some templates are valid YAML.
     fn template_action(&self, text: &str) -> Option<usize> {
         let packages = self.place.child("spec").and_then(|spec| spec.child("packages"));
         let packages = packages.into_iter().flat_map(|packages| &packages.fields);
@@ -181,8 +187,8 @@ impl Candidate {
     }
 }
 
-/// An object that was meant to be one of ours must not be skipped as some other kind.
-fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
+/// Reports an object that seems meant as one of the four kinds, so that a typo does not get it skipped.
+fn mistyped_kind(manifest: &Manifest) -> Option<Finding> {
     let is_ours = |item: &Value| Kind::of(item["apiVersion"].as_str()?, item["kind"].as_str()?);
     // Lists have been flattened once, which is all that kubectl does.
     let items = manifest.value.get("items").unwrap_or(&manifest.value).as_array();
@@ -226,14 +232,12 @@ fn mistaken_type(manifest: &Manifest) -> Option<Finding> {
 fn repeated_objects(candidates: &[Candidate], input: &Input) -> Vec<Diagnostic> {
     let (mut seen, path) = (HashMap::new(), Path::of("metadata.name"));
     let named = candidates.iter().filter(|candidate| !candidate.name.is_empty());
-    let repeats =
-        named.filter_map(|candidate| {
-            let earlier = seen.insert((candidate.kind, &candidate.name), candidate)?;
-            let (line, _) = input.position(earlier.place.locate(&path).start);
-            Some(candidate.place(
-                DUPLICATE_OBJECT.at(path.clone(), format!("replaces the object named on line {line}")),
-            ))
-        });
+    let repeats = named.filter_map(|candidate| {
+        let earlier = seen.insert((candidate.kind, &candidate.name), candidate)?;
+        let (line, _) = input.position(earlier.place.locate(&path).start);
+        let message = format!("replaces the object named on line {line}");
+        Some(candidate.diagnostic(DUPLICATE_OBJECT.at(path.clone(), message)))
+    });
     repeats.collect()
 }
 
@@ -259,9 +263,8 @@ fn size_fault(bytes: usize) -> Option<Finding> {
         return Some(finding("the API server takes"));
     }
     (bytes > metadata::MOST_ANNOTATION_BYTES).then(|| {
-        let finding = finding("a client-side `kubectl apply` can record");
-        let remedy = format!("Apply it with `--server-side`. {}", finding.remedy);
-        let mut finding = finding.remedy(remedy);
+        let mut finding = finding("a client-side `kubectl apply` can record");
+        finding.remedy.insert_str(0, "Apply it with `--server-side`. ");
         finding.downgrade();
         finding
     })

@@ -44,7 +44,7 @@ pub(super) fn faults(metadata: &Value) -> Vec<Finding> {
         }
     }
     for (key, _) in entries("annotations").filter(|(key, _)| !is_label_key(&key.to_lowercase())) {
-        invalid(Path::of("metadata.annotations").key(key), key, "annotation key");
+        invalid(Path::annotation(key), key, "annotation key");
     }
     for (index, finalizer) in metadata["finalizers"].as_array().into_iter().flatten().enumerate() {
         if let Some(finalizer) = finalizer.as_str().filter(|name| !is_label_key(name)) {

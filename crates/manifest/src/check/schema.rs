@@ -1,4 +1,7 @@
 //! Pruning, defaulting and validation by a CRD's schema, as the API server does them.
+//!
+//! A JSON Schema library such as jsonschema only validates. Pruning, defaults, `nullable` and
+//! `x-kubernetes-*` would still need this walk, and the CRDs use few enough other keywords to check in it.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -46,14 +49,14 @@ enum Shape {
     String,
     Integer,
     Boolean,
-    /// The only thing that a structural schema leaves without a type here.
+    /// The only fields without a `type` in these CRDs are `x-kubernetes-int-or-string`.
     #[default]
     IntOrString,
 }
 
 pub(super) struct Outcome {
     pub findings: Vec<Finding>,
-    pub is_whole: bool,
+    pub is_well_typed: bool,
 }
 
 struct Walk<'a> {
@@ -74,8 +77,8 @@ fn schema_of(kind: Kind) -> &'static Schema {
 }
 
 /// Leaves `object` with its defaults, and with only known fields of the right type.
-pub(super) fn conform(kind: Kind, object: &mut Value, place: &Place, text: &str) -> Outcome {
-    let walk = || Walk { kind, place, text, outcome: Outcome { findings: Vec::new(), is_whole: true } };
+pub(super) fn apply(kind: Kind, object: &mut Value, place: &Place, text: &str) -> Outcome {
+    let walk = || Walk { kind, place, text, outcome: Outcome { findings: Vec::new(), is_well_typed: true } };
     let (schema, mut body) = (schema_of(kind), walk());
     let status_schema = schema.properties.get("status");
     let status = status_schema.and_then(|schema| Some((schema, object.as_object_mut()?.remove("status")?)));
@@ -93,7 +96,7 @@ pub(super) fn conform(kind: Kind, object: &mut Value, place: &Place, text: &str)
 }
 
 impl Walk<'_> {
-    /// Whether the value can stay.
+    /// Checks a value, and returns whether to keep it.
     fn value(&mut self, value: &mut Value, schema: &Schema, at: LazyPath<'_>) -> bool {
         match (schema.shape, &mut *value) {
             (_, Value::Null) if schema.nullable => {}
@@ -121,7 +124,7 @@ impl Walk<'_> {
     }
 
     fn object(&mut self, fields: &mut Map<String, Value>, schema: &Schema, at: LazyPath<'_>) {
-        let mut left_out = Vec::new();
+        let mut dropped = Vec::new();
         fields.retain(|key, value| {
             let at = at.key(key);
             let Some(field) = schema.properties.get(key).or(schema.additional_properties.as_deref()) else {
@@ -134,17 +137,16 @@ impl Walk<'_> {
                 }
                 return false;
             }
-            let stays = self.value(value, field, at);
-            left_out.extend((!stays && schema.required.contains(key)).then(|| key.clone()));
-            stays
+            let is_kept = self.value(value, field, at);
+            dropped.extend((!is_kept && schema.required.contains(key)).then(|| key.clone()));
+            is_kept
         });
         for (key, field) in &schema.properties {
             if let Some(default) = field.default.as_ref().filter(|_| !fields.contains_key(key)) {
                 fields.insert(key.clone(), default.clone());
             }
         }
-        for key in schema.required.iter().filter(|key| !fields.contains_key(*key) && !left_out.contains(key))
-        {
+        for key in schema.required.iter().filter(|key| !fields.contains_key(*key) && !dropped.contains(key)) {
             let finding = FIELD_REQUIRED.at(at.key(key).path(), "is required");
             self.outcome.findings.push(finding.remedy(format!("Add `{key}`.")));
         }
@@ -154,7 +156,7 @@ impl Walk<'_> {
         let (key, path) = (at.field(), at.path());
         let finding = UNKNOWN_FIELD.at(path.clone(), "is not a field of this object");
         let is_new_only =
-            path.steps().iter().try_fold(schema_of(self.kind.counterpart()), Schema::below).is_some();
+            path.steps().iter().try_fold(schema_of(self.kind.counterpart()), Schema::child).is_some();
         if is_new_only {
             return finding.remedy(
                 "Only a NodeWright has it. Run `gatewright migrate` on this file, or remove the field.",
@@ -163,16 +165,15 @@ impl Walk<'_> {
         if let Some(meant) = near_miss(key, parent.properties.keys().map(String::as_str)) {
             return finding.suggest(Some(meant));
         }
-        let mut homes = parent.properties.iter().filter(|(_, child)| child.properties.contains_key(key));
-        let hint = match homes.next() {
-            Some((home, _)) => format!("It may belong under `{home}`."),
+        let mut owners = parent.properties.iter().filter(|(_, child)| child.properties.contains_key(key));
+        let hint = match owners.next() {
+            Some((owner, _)) => format!("It may belong under `{owner}`."),
             None => format!("The fields here are {}.", listed(parent.properties.keys(), 16)),
         };
-        let remedy = format!("{} {hint}", finding.remedy);
-        finding.remedy(remedy)
+        finding.remedy(format!("{} {hint}", UNKNOWN_FIELD.remedy))
     }
 
-    /// A scalar that only lacks its quotes is taken as written, so that the rules can still run.
+    /// Reports a wrong type. A scalar that only lacks quotes is kept as a string, so the rules still run.
     fn mistyped(&mut self, value: &mut Value, schema: &Schema, at: LazyPath<'_>) -> bool {
         let path = at.path();
         let written = &self.text[self.place.locate(&path)];
@@ -194,13 +195,13 @@ impl Walk<'_> {
         };
         let message = format!("must be {}, but is {}", schema.shape.name(), describe(value));
         self.outcome.findings.push(FIELD_TYPE.at(path, message).remedy(remedy));
-        self.outcome.is_whole = false;
+        self.outcome.is_well_typed = false;
         false
     }
 }
 
 impl Schema {
-    fn below(&self, step: &Segment) -> Option<&Self> {
+    fn child(&self, step: &Segment) -> Option<&Self> {
         match step {
             Segment::Key(key) => self.properties.get(key).or(self.additional_properties.as_deref()),
             Segment::Index(_) => self.items.as_deref(),

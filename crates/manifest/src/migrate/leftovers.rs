@@ -12,7 +12,7 @@ use gatewright_policy::codes::files::{
 use regex::Regex;
 use serde_json::Value;
 
-use super::SWITCHES;
+use super::CONTROL_ANNOTATIONS;
 use crate::lazy_path::LazyPath;
 use crate::manifest::Place;
 use crate::{Diagnostic, Manifest};
@@ -23,8 +23,9 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
-/// Records of what once was, which nothing acts on.
-const RECORDS: [&str; 3] = ["status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration"];
+/// These only record past state, so old names in them do no harm.
+const IGNORED_FIELDS: [&str; 3] =
+    ["status", "managedFields", "kubectl.kubernetes.io/last-applied-configuration"];
 
 pub(super) fn mentions_legacy(text: &str) -> bool {
     MENTION.find_iter(text).any(|mention| classify(mention.as_str(), "").is_some())
@@ -50,7 +51,7 @@ impl Search<'_> {
             Value::Object(fields) => {
                 // Both maps are sorted by key.
                 for ((key, value), field) in fields.iter().zip(&place.fields) {
-                    if !RECORDS.contains(&key.as_str()) {
+                    if !IGNORED_FIELDS.contains(&key.as_str()) {
                         self.text(key, &field.key, at.field(), at.key(key));
                         self.value(value, &field.value, at.key(key));
                     }
@@ -73,15 +74,11 @@ impl Search<'_> {
         } else if field == "finalizers" && text == keys::LEGACY_FINALIZER {
             self.add(&MIGRATE_FINALIZER, text, span.clone(), at);
         } else if text.contains(Group::Legacy.name()) {
-            // Searching the source gives each mention in a script its own line.
+            // Search the source and not the value, so that each mention in a script has its own position.
             for mention in MENTION.find_iter(&self.source[span.clone()]) {
                 if let Some(rule) = classify(mention.as_str(), field) {
-                    self.add(
-                        rule,
-                        mention.as_str(),
-                        span.start + mention.start()..span.start + mention.end(),
-                        at,
-                    );
+                    let found = span.start + mention.start()..span.start + mention.end();
+                    self.add(rule, mention.as_str(), found, at);
                 }
             }
         }
@@ -109,7 +106,7 @@ fn classify(mention: &str, field: &str) -> Option<&'static Rule> {
     };
     if node_keys::is_operator_key(key) {
         Some(&MIGRATE_OPERATOR_LABEL)
-    } else if SWITCHES.iter().any(|(old, _)| *old == Group::Legacy.key(key)) {
+    } else if CONTROL_ANNOTATIONS.iter().any(|(old, _)| *old == Group::Legacy.key(key)) {
         Some(&MIGRATE_ANNOTATION)
     } else {
         [Group::VERSION, Kind::Skyhook.name(), Kind::Policy.name(), "*"]

@@ -1,4 +1,8 @@
-//! Builds one document's value and places from the YAML parser's events.
+//! Builds one document's value, and the position of each part, from the YAML parser's events.
+//!
+//! We do this ourselves because the value must be the one that kubectl sends, and serde-saphyr differs from
+//! kubectl's Go reader: it takes `yEs` as a boolean, for example. Here we also get kubectl's order of merge
+//! keys, and the positions of both entries of a duplicate key.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -14,23 +18,23 @@ use crate::manifest::{Field, Place};
 
 /// Below the 128 levels at which the JSON decoder behind the rules gives up.
 const MOST_DEPTH: usize = 100;
-/// Anchors and aliases may copy this much, plus a multiple of the file's size.
-const FREE_COPIES: usize = 16 << 20;
+/// Anchors and aliases may copy this much, plus a multiple of the file's size. It stops alias bombs.
+const BASE_COPY_BYTES: usize = 16 << 20;
 const COPIES_PER_BYTE: usize = 16;
-/// What a node counts for besides its text, so that copies of empty nodes are not free.
-const NODE_WEIGHT: usize = 64;
+/// Added to the size of every node, so that copies of empty nodes count too.
+const NODE_OVERHEAD: usize = 64;
 
-/// Reads the documents of one file, which share its allowance for copies.
+/// Reads the documents of one file, which share one budget for copies.
 pub(super) struct Reader<'a> {
     text: &'a str,
-    allowance: usize,
+    copy_budget: usize,
 }
 
 #[derive(Clone, Default)]
 struct Node {
     value: Value,
     place: Place,
-    weight: usize,
+    size: usize,
     height: usize,
     is_merge_key: bool,
 }
@@ -41,12 +45,12 @@ struct Document<'a, 'r> {
     parser: Parser<'a, StrInput<'a>>,
     range: Range<usize>,
     anchors: HashMap<usize, Node>,
-    allowance: &'r mut usize,
+    copy_budget: &'r mut usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, allowance: FREE_COPIES + COPIES_PER_BYTE * text.len() }
+        Self { text, copy_budget: BASE_COPY_BYTES + COPIES_PER_BYTE * text.len() }
     }
 
     /// An empty document has the value null.
@@ -54,7 +58,7 @@ impl<'a> Reader<'a> {
         let options = granit_parser::options! { emit_comments: false };
         let parser = Parser::new_from_str_with_options(&self.text[range.clone()], options);
         let mut document =
-            Document { parser, range, anchors: HashMap::new(), allowance: &mut self.allowance };
+            Document { parser, range, anchors: HashMap::new(), copy_budget: &mut self.copy_budget };
         let mut root = None;
         loop {
             match document.next()? {
@@ -111,12 +115,12 @@ impl<'a> Document<'a, '_> {
                 if depth + anchored.height > MOST_DEPTH {
                     return Err(too_deep(offset));
                 }
-                return copy(anchored, self.allowance, offset).map(Some);
+                return copy(anchored, self.copy_budget, offset).map(Some);
             }
             _ => return Ok(None),
         };
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, self.allowance, offset)?);
+            self.anchors.insert(anchor, copy(&node, self.copy_budget, offset)?);
         }
         Ok(Some(node))
     }
@@ -125,7 +129,7 @@ impl<'a> Document<'a, '_> {
         let mut node = Node::at(span);
         let mut items = Vec::new();
         while let Some(item) = self.node(depth + 1)? {
-            node.hold(&item);
+            node.count_child(&item);
             items.push(item.value);
             node.place.items.push(item.place);
         }
@@ -141,8 +145,8 @@ impl<'a> Document<'a, '_> {
             if entries.is_empty() {
                 node.place.span = key.place.span.clone();
             }
-            node.hold(&key);
-            node.hold(&entry);
+            node.count_child(&key);
+            node.count_child(&entry);
             if key.is_merge_key {
                 // Unlike in the YAML specification, kubectl lets a merge replace the keys before it.
                 for (merged_values, place) in merged(entry, key.place.span.start)? {
@@ -155,13 +159,13 @@ impl<'a> Document<'a, '_> {
                 entries.push((Field { name, key: key.place.span, value: entry.place, replaced: None }, true));
             }
         }
-        node.place.fields = survivors(entries, values.len());
+        node.place.fields = effective_fields(entries, values.len());
         Ok(Node { value: values.into(), ..node })
     }
 }
 
-/// The last entry of each name, sorted. Only losing an entry that was written out is a surprise.
-fn survivors(mut entries: Vec<(Field, bool)>, count: usize) -> Vec<Field> {
+/// The last entry of each name, sorted. Replacing an entry is recorded, unless a merge brought that entry in.
+fn effective_fields(mut entries: Vec<(Field, bool)>, count: usize) -> Vec<Field> {
     entries.sort_by(|(a, _), (b, _)| a.name.cmp(&b.name));
     let (mut fields, mut last_was_written) = (Vec::<Field>::with_capacity(count), false);
     for (mut field, is_written) in entries {
@@ -176,11 +180,11 @@ fn survivors(mut entries: Vec<(Field, bool)>, count: usize) -> Vec<Field> {
 
 impl Node {
     fn at(span: Range<usize>) -> Self {
-        Self { place: Place { span, ..Place::default() }, weight: NODE_WEIGHT, ..Self::default() }
+        Self { place: Place { span, ..Place::default() }, size: NODE_OVERHEAD, ..Self::default() }
     }
 
-    fn hold(&mut self, child: &Self) {
-        self.weight += child.weight;
+    fn count_child(&mut self, child: &Self) {
+        self.size += child.size;
         self.height = self.height.max(child.height + 1);
     }
 }
@@ -189,12 +193,12 @@ fn too_deep(offset: usize) -> Fault {
     Fault::limit(offset, format!("nested more than {MOST_DEPTH} levels deep"))
 }
 
-fn copy(node: &Node, allowance: &mut usize, offset: usize) -> Result<Node, Fault> {
-    *allowance = allowance.checked_sub(node.weight).ok_or_else(|| {
-        let free = FREE_COPIES >> 20;
+fn copy(node: &Node, copy_budget: &mut usize, offset: usize) -> Result<Node, Fault> {
+    *copy_budget = copy_budget.checked_sub(node.size).ok_or_else(|| {
+        let base = BASE_COPY_BYTES >> 20;
         Fault::limit(
             offset,
-            format!("aliases expand to more than {free} MiB plus {COPIES_PER_BYTE} times the file's size"),
+            format!("aliases expand to more than {base} MiB plus {COPIES_PER_BYTE} times the file's size"),
         )
     })?;
     Ok(node.clone())
@@ -227,7 +231,7 @@ fn scalar(text: &str, is_plain: bool, tag: Option<&Tag>, span: Range<usize>) -> 
     let is_merge_key =
         text == "<<" && (is_plain && tag.is_none() || standard_tag.as_deref() == Some("merge"));
     let place = Place { span, is_scalar: true, ..Place::default() };
-    Ok(Node { value, place, weight: NODE_WEIGHT + text.len(), height: 0, is_merge_key })
+    Ok(Node { value, place, size: NODE_OVERHEAD + text.len(), height: 0, is_merge_key })
 }
 
 fn key_text(key: Value, offset: usize) -> Result<String, Fault> {
@@ -241,7 +245,7 @@ fn key_text(key: Value, offset: usize) -> Result<String, Fault> {
     }
 }
 
-/// The mappings that `<<` brings in, the one that wins last.
+/// The mappings that `<<` brings in, from the lowest precedence to the highest.
 fn merged(entry: Node, offset: usize) -> Result<Vec<Mapping>, Fault> {
     let sources = match entry.value {
         Value::Array(items) => items.into_iter().zip(entry.place.items).rev().collect(),
