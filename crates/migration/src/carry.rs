@@ -1,4 +1,4 @@
-//! Carrying a Skyhook's status over to its parked NodeWright.
+//! Copying a Skyhook's status to its parked NodeWright.
 
 use std::collections::BTreeMap;
 
@@ -13,8 +13,8 @@ use crate::keys::STATUS_CARRIED;
 use crate::snapshot::{Object, Snapshot};
 use crate::verify::{Packages, parse_state};
 
-/// Not `status`, which an operator sets to `paused` to show that it has seen the parking, and not
-/// what speaks of the source's own generation.
+/// The status fields that are copied. Not `status`, which the operator sets to `paused` once it has seen the
+/// pause, and not `conditions` or `observedGeneration`, which refer to the source's generation.
 const CARRIED: [&str; 8] = [
     "nodeState",
     BOOT_IDS,
@@ -31,10 +31,10 @@ pub(crate) fn was_carried(target: &Object) -> bool {
     target.status.get("conditions").is_some_and(|conditions| conditions.get().contains(STATUS_CARRIED))
 }
 
-/// A running operator rewrites most of the status, so a condition in the same write says that the
-/// work is done. `configUpdates` decides whether nodes reboot, and is compared every time.
+/// A running operator rewrites most of the status, so a condition in the same write records that the copy
+/// was made. `configUpdates` decides whether nodes reboot, so it is compared on every pass.
 pub(crate) fn carry_status(
-    cluster: &Snapshot,
+    snapshot: &Snapshot,
     source: &Object,
     target: &Object,
     nodes: &[NodeKeys<'_>],
@@ -56,7 +56,7 @@ pub(crate) fn carry_status(
     if !conditions.iter().any(|condition| condition.kind == STATUS_CARRIED && condition.message == message) {
         for field in CARRIED.into_iter().filter(|field| source.status.contains_key(*field)) {
             let wanted = if field == BOOT_IDS {
-                json!(boot_ids(cluster, source, target))
+                json!(boot_ids(snapshot, source, target))
             } else {
                 source.status_field(field)
             };
@@ -86,31 +86,31 @@ pub(crate) fn carry_status(
 }
 
 /// An operator may reapply packages when a boot ID differs, so one that is up to date is never replaced.
-fn boot_ids(cluster: &Snapshot, source: &Object, target: &Object) -> BTreeMap<String, String> {
+fn boot_ids(snapshot: &Snapshot, source: &Object, target: &Object) -> BTreeMap<String, String> {
     let mut ids: BTreeMap<String, String> = source.status_field(BOOT_IDS);
     let known: BTreeMap<String, String> = target.status_field(BOOT_IDS);
     ids.extend(
-        known.into_iter().filter(|(node, id)| cluster.node(node).is_some_and(|node| node.boot_id() == id)),
+        known.into_iter().filter(|(node, id)| snapshot.node(node).is_some_and(|node| node.boot_id() == id)),
     );
     ids
 }
 
-/// The source's `configUpdates`, except for a package that has had an edit of its own on the new side.
+/// The source's `configUpdates`, but the target's for a package that was edited in the new group.
 fn merged_updates(source: &Object, target: &Object, nodes: &[NodeKeys<'_>]) -> BTreeMap<String, Vec<String>> {
-    let (theirs, ours) = (Packages::of(source), Packages::of(target));
+    let (legacy, current) = (Packages::of(source), Packages::of(target));
     let mut merged = source.config_updates();
     for (name, package) in
-        ours.spec.packages.iter().filter(|(name, _)| theirs.updates(name) != ours.updates(name))
+        current.spec.packages.iter().filter(|(name, _)| legacy.updates(name) != current.updates(name))
     {
-        let is_same = theirs.spec.packages.get(name).is_some_and(|old| {
+        let is_same = legacy.spec.packages.get(name).is_some_and(|old| {
             old.version == package.version && config_updates(old, package).next().is_none()
         });
         let would_undo = nodes.iter().filter(|keys| !keys.has_equal_state()).any(|keys| {
             let state = parse_state(keys.current.state);
-            ours.is_done(name, &state) && !is_done(name, package, &state, theirs.updates(name))
+            current.is_done(name, &state) && !is_done(name, package, &state, legacy.updates(name))
         });
         if !is_same || would_undo {
-            merged.insert(name.to_owned(), ours.updates(name).to_vec());
+            merged.insert(name.to_owned(), current.updates(name).to_vec());
         }
     }
     merged.retain(|_, keys| !keys.is_empty());

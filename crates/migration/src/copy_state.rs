@@ -1,4 +1,4 @@
-//! What one Skyhook has left on one node, and which side has moved since it was copied.
+//! One Skyhook's keys on one node, in both groups, and which group's have changed since they were copied.
 
 use std::collections::BTreeMap;
 
@@ -12,25 +12,27 @@ use crate::snapshot::Snapshot;
 /// A longer name does not fit into the operator's keys, or into ours.
 const LONGEST_NAME: usize = 55;
 
-/// A row of the copy table.
+/// How the legacy node state compares with its copy, judged by [`NodeKeys::record`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum CopyState {
-    /// The copy is recorded, and neither side has moved.
+    /// The copy is recorded, and neither side has changed.
     Copied,
     /// Both sides are equal, but that is not recorded.
     Unrecorded,
-    /// The new side has moved on, or was reset.
-    MovedOn,
+    /// Only the copy has changed, or it was reset.
+    CurrentChanged,
+    /// There is neither a copy nor a record.
     Uncopied,
-    /// Only the legacy side has moved, as it does during a rollback.
-    LegacyMoved,
-    /// Both have moved, or there is no record to tell which.
+    /// Only the legacy side has changed, as it does during a rollback.
+    LegacyChanged,
+    /// Both have changed, or there is no record to tell which.
     Diverged,
     /// There is no legacy key.
     #[default]
     CurrentOnly,
 }
 
+/// One group's keys.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Side<'a> {
     pub has_keys: bool,
@@ -43,7 +45,7 @@ pub(crate) struct NodeKeys<'a> {
     pub node: &'a Node,
     pub legacy: Side<'a>,
     pub current: Side<'a>,
-    /// The digest of the legacy state when it was copied. No state counts as the empty text.
+    /// The digest of the legacy state when it was copied. Absent state has the digest of the empty string.
     pub record: Option<&'a str>,
     pub copy_state: CopyState,
 }
@@ -59,35 +61,35 @@ impl<'a> NodeKeys<'a> {
         }
     }
 
-    /// The traces on every node, by Skyhook.
-    pub fn by_name(cluster: &'a Snapshot) -> BTreeMap<&'a str, Vec<Self>> {
+    /// The keys on every node, by Skyhook name.
+    pub fn by_name(snapshot: &'a Snapshot) -> BTreeMap<&'a str, Vec<Self>> {
         let mut nodes = BTreeMap::<_, Vec<_>>::new();
-        for (name, keys) in cluster.nodes.values().flat_map(|node| Self::all_on(node)) {
+        for (name, keys) in snapshot.nodes.values().flat_map(|node| Self::all_on(node)) {
             nodes.entry(name).or_default().push(keys);
         }
         nodes
     }
 
-    /// The traces on a node, by Skyhook.
+    /// The keys on one node, by Skyhook name.
     pub fn all_on(node: &'a Node) -> BTreeMap<&'a str, Self> {
-        let mut nodes = BTreeMap::new();
+        let mut by_name = BTreeMap::new();
         for group in [Group::Legacy, Group::Current] {
             for (name, state) in named_keys(node, group) {
-                let keys = nodes.entry(name).or_insert_with(|| Self::blank(node));
+                let keys = by_name.entry(name).or_insert_with(|| Self::blank(node));
                 let side = if group == Group::Legacy { &mut keys.legacy } else { &mut keys.current };
                 *side = Side { has_keys: true, state: side.state.or(state) };
             }
         }
         for (key, record) in &node.metadata.annotations {
             if let Some(name) = key.strip_prefix(ADOPTED_PREFIX) {
-                nodes.entry(name).or_insert_with(|| Self::blank(node)).record = Some(record);
+                by_name.entry(name).or_insert_with(|| Self::blank(node)).record = Some(record);
             }
         }
-        nodes.retain(|name, _| name.len() <= LONGEST_NAME && names::is_dns_subdomain(name));
-        for keys in nodes.values_mut() {
+        by_name.retain(|name, _| name.len() <= LONGEST_NAME && names::is_dns_subdomain(name));
+        for keys in by_name.values_mut() {
             keys.copy_state = keys.classify();
         }
-        nodes
+        by_name
     }
 
     fn classify(&self) -> CopyState {
@@ -101,10 +103,10 @@ impl<'a> NodeKeys<'a> {
         } else if self.has_equal_state() {
             if is_recorded(self.legacy) { CopyState::Copied } else { CopyState::Unrecorded }
         } else if is_recorded(self.legacy) {
-            CopyState::MovedOn
+            CopyState::CurrentChanged
         } else if self.legacy.state.is_some() && is_recorded(self.current) {
-            // Legacy state that has vanished never takes the copy with it: the copy may be all that is left.
-            CopyState::LegacyMoved
+            // If the legacy state was deleted, the copy may be all that is left, so it must stay.
+            CopyState::LegacyChanged
         } else {
             CopyState::Diverged
         }
@@ -114,7 +116,7 @@ impl<'a> NodeKeys<'a> {
         self.legacy.state == self.current.state
     }
 
-    /// Whether the legacy side records work that the new side has never been given.
+    /// Whether there is legacy state that was never copied.
     pub fn lacks_copy(&self) -> bool {
         self.copy_state == CopyState::Uncopied && self.legacy.state.is_some()
     }
@@ -122,17 +124,17 @@ impl<'a> NodeKeys<'a> {
     /// Whether deleting the legacy keys, and our record, would lose nothing.
     pub fn can_prune(&self) -> bool {
         match self.copy_state {
-            CopyState::Copied | CopyState::Unrecorded | CopyState::MovedOn => true,
+            CopyState::Copied | CopyState::Unrecorded | CopyState::CurrentChanged => true,
             CopyState::CurrentOnly => self.record.is_some(),
-            // Upstream's bridge leaves no record, so its copies look like this.
+            // The bridge writes no record, so its copies look like this.
             CopyState::Diverged => self.record.is_none() || self.legacy.state.is_none(),
             CopyState::Uncopied => self.legacy.state.is_none() && self.current.has_keys,
-            CopyState::LegacyMoved => false,
+            CopyState::LegacyChanged => false,
         }
     }
 }
 
-/// The Skyhook that each of a group's keys names, with the value if it is the state.
+/// For each of a group's keys: the Skyhook's name in it, and its value if it is the `nodeState_` annotation.
 fn named_keys(node: &Node, group: Group) -> impl Iterator<Item = (&str, Option<&str>)> {
     let annotations = node.metadata.annotations.iter().filter_map(move |(key, value)| {
         let key = key.strip_prefix(group.prefix())?;

@@ -1,6 +1,6 @@
-//! The keys that only the migration reads. Later releases must keep reading them.
+//! The keys that only the migration reads. Later versions must keep reading them.
 
-/// On a parked NodeWright: why it was parked. It outlives `PARKED` only when a user takes over.
+/// On a parked NodeWright: why it was parked. It stays if a user takes over by removing `PARKED`.
 pub const PARKED_FOR: &str = "gatewright.dev/parked-for";
 pub const FOR_MIGRATION: &str = "migration";
 pub const FOR_ROLLBACK: &str = "rollback";
@@ -11,5 +11,5 @@ pub const INHERITED: &str = "gatewright.dev/inherited";
 /// A condition of a NodeWright. Its message holds the digest of the status that was carried over.
 pub const STATUS_CARRIED: &str = "gatewright.dev/StatusCarried";
 
-/// On a node: the keys that belong to no Skyhook and have had their one copy.
+/// On a node: which of its shared keys (those of no one Skyhook) have been copied, separated by commas.
 pub const ADOPTED: &str = "gatewright.dev/adopted";

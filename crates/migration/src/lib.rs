@@ -1,8 +1,9 @@
 //! The Skyhook to NodeWright migration as a pure plan.
 //!
-//! [`plan`] maps an observed [`Snapshot`] to the next writes and to a [`ObjectStatus`] on each object. A
-//! legacy object is a *source*, and its twin in the new group its *target*. These rules hold even if
-//! the operator was misjudged:
+//! [`plan`] maps a [`Snapshot`] of the cluster to the next writes and an [`ObjectStatus`] for each object.
+//! A legacy object is a *source*, and its counterpart in the new group its *target*. A *parked* NodeWright
+//! is one that we keep paused while we write its state. The *bridge* is the operator's own migration.
+//! These rules hold even if the wrong operator was detected:
 //!
 //! 1. Node state and status are written only while the NodeWright is absent or parked.
 //! 2. Legacy state is deleted only once its Skyhook is gone, and only where it was copied.
@@ -17,11 +18,9 @@ mod copy_state;
 mod keys;
 mod mirror;
 mod node_edit;
-
 mod ownership;
 mod parking;
 mod pass;
-
 mod related;
 mod settings;
 mod simulate;

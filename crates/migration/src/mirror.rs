@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use crate::keys::MIRRORED_SPEC;
 use crate::snapshot::{Keys, Object};
 
-/// Keys by which a deployment tool would take the target for a leftover of its own and prune it.
-const TRACKING: [&str; 6] = [
+/// Not copied: a deployment tool would take a target with these for an object of its own, and prune it.
+const TRACKING_KEYS: [&str; 6] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "app.kubernetes.io/instance",
     "argocd.argoproj.io/instance",
@@ -20,10 +20,10 @@ const TRACKING: [&str; 6] = [
     "applyset.kubernetes.io/part-of",
     "kapp.k14s.io/app",
 ];
-/// Keys that steer the migration. What a source says of them never reaches its target as it is.
-const STEERING: [&str; 6] = [ABANDON, MIGRATE_PAUSED, PARKED, PAUSE, DISABLE, LEGACY_MIGRATED_AT];
+/// Not copied: these control the migration or the rollout, and the target's are set separately.
+const CONTROL_KEYS: [&str; 6] = [ABANDON, MIGRATE_PAUSED, PARKED, PAUSE, DISABLE, LEGACY_MIGRATED_AT];
 
-fn convert(keys: &Keys) -> Keys {
+fn to_new_group(keys: &Keys) -> Keys {
     let renamed = keys.iter().filter_map(|(key, value)| {
         Some((Group::Current.key(key.strip_prefix(Group::Legacy.prefix())?), value))
     });
@@ -31,15 +31,15 @@ fn convert(keys: &Keys) -> Keys {
         .iter()
         .filter(|(key, _)| !key.starts_with(Group::Legacy.prefix()))
         .map(|(key, value)| (key.clone(), value));
-    // The later entry wins, so a key that was in the new group already beats its legacy twin.
+    // The later entry wins, so a key that was in the new group already overrides its legacy counterpart.
     renamed
         .chain(others)
-        .filter(|(key, _)| !TRACKING.contains(&&**key))
+        .filter(|(key, _)| !TRACKING_KEYS.contains(&&**key))
         .map(|(key, value)| (key, value.clone()))
         .collect()
 }
 
-/// By meaning, since the operator rewrites a spec through its own types.
+/// Ignores spelling and defaults, which change when the operator writes a spec back.
 fn spec_digest(kind: Kind, spec: &Value) -> String {
     sha256_hex(equality::canonical(kind, spec).to_string())
 }
@@ -51,13 +51,13 @@ pub(crate) struct Mirror<'a> {
     pub source: &'a Object,
 }
 
-/// How a target stands to its source.
+/// How a target differs from its source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Drift {
     /// A user made the target, or the source has not changed.
     None,
-    /// Only the stamp is out of date.
-    Stamp,
+    /// Only the `mirrored-*` annotations are out of date.
+    Annotations,
     /// The source's spec has changed, and the target's is what we last wrote.
     Spec,
     /// Both specs have changed.
@@ -66,8 +66,8 @@ pub(crate) enum Drift {
 
 impl Mirror<'_> {
     fn target_annotations(self) -> Keys {
-        let mut annotations = convert(&self.source.metadata.annotations);
-        annotations.retain(|key, _| !STEERING.contains(&&**key));
+        let mut annotations = to_new_group(&self.source.metadata.annotations);
+        annotations.retain(|key, _| !CONTROL_KEYS.contains(&&**key));
         annotations.extend(self.source_annotations().map(|(key, value)| (key.to_owned(), value)));
         annotations
     }
@@ -85,7 +85,7 @@ impl Mirror<'_> {
         let mut annotations = self.target_annotations();
         annotations.extend(more_annotations);
         let mut body = json!({"metadata": {"annotations": annotations}});
-        let labels = convert(&self.source.metadata.labels);
+        let labels = to_new_group(&self.source.metadata.labels);
         if !labels.is_empty() {
             body["metadata"]["labels"] = json!(labels);
         }
@@ -104,7 +104,7 @@ impl Mirror<'_> {
         equality::spec_changes(self.kind, &self.source.spec, &target.spec).is_empty()
     }
 
-    /// A generation alone cannot tell: a source that is created anew may reach the stamped one again.
+    /// Compares digests as well as generations, since a recreated source may reach the recorded generation.
     pub fn drift(self, target: &Object) -> Drift {
         if !is_mirrored(target) {
             return Drift::None;
@@ -115,9 +115,9 @@ impl Mirror<'_> {
             || self.source.metadata.is_terminating();
         let written = target.metadata.annotation(MIRRORED_SPEC);
         if written.map_or(is_same_generation, |written| written == digest) {
-            if is_same_generation { Drift::None } else { Drift::Stamp }
+            if is_same_generation { Drift::None } else { Drift::Annotations }
         } else if self.has_same_spec(target) {
-            Drift::Stamp
+            Drift::Annotations
         } else if written == Some(&spec_digest(self.kind, &target.spec)) {
             Drift::Spec
         } else {
@@ -132,15 +132,15 @@ impl Mirror<'_> {
         }
     }
 
-    /// Keys are only added or changed: those that a deployment tool has put on the target stay.
-    pub fn catch_up(self, target: &Object, drift: Drift, edit: &mut MetadataEdit<'_>) {
-        if drift == Drift::Stamp {
+    /// Labels and annotations are never removed, so that those of a deployment tool stay on the target.
+    pub fn sync(self, target: &Object, drift: Drift, edit: &mut MetadataEdit<'_>) {
+        if drift == Drift::Annotations {
             self.record_source(edit);
         } else if drift == Drift::Spec {
             for (key, value) in self.target_annotations() {
                 edit.annotate(&key, Some(&value));
             }
-            for (key, value) in convert(&self.source.metadata.labels) {
+            for (key, value) in to_new_group(&self.source.metadata.labels) {
                 edit.label(&key, Some(&value));
             }
             edit.patch_spec(merge_patch(&target.spec, &self.source.spec).unwrap_or_else(|| json!({})));
@@ -148,6 +148,7 @@ impl Mirror<'_> {
     }
 }
 
+/// Whether we or the bridge created the target, and not a user.
 pub(crate) fn is_mirrored(target: &Object) -> bool {
     target.metadata.annotation(MIRRORED_FROM) == Some(target.name())
 }

@@ -15,23 +15,24 @@ use crate::snapshot::Keys;
 pub(crate) enum Operation {
     /// Add the new-group keys that are missing, and record the copy.
     Copy,
+    /// Record that the two sides are equal.
     Record,
     /// Make the new-group keys equal to the legacy ones, and record the copy.
     Replace,
     /// Remove the new-group keys and the record.
-    Withdraw,
+    RemoveCopy,
     /// Remove the legacy keys and the record.
     Prune,
 }
 
 impl Operation {
-    /// The key to set or remove, and its value, given what both sides hold.
+    /// The group whose key is written, and its new value, given the value in each group. `None` removes it.
     fn outcome<T>(self, legacy: Option<T>, current: Option<T>) -> (Group, Option<T>) {
         match self {
             Self::Copy => (Current, current.or(legacy)),
             Self::Record => (Current, current),
             Self::Replace => (Current, legacy),
-            Self::Withdraw => (Current, None),
+            Self::RemoveCopy => (Current, None),
             Self::Prune => (Legacy, None),
         }
     }
@@ -47,7 +48,7 @@ pub(crate) struct NodeWork<'a> {
 }
 
 impl NodeWork<'_> {
-    /// The conditions go first. The record, written last, then vouches for the whole copy.
+    /// The conditions are written first, so that the record, which is metadata, implies a complete copy.
     pub fn step(&self, may_copy_shared_keys: bool) -> Step {
         let metadata = &self.node.metadata;
         let mut edit = MetadataEdit::of(metadata);
@@ -55,17 +56,17 @@ impl NodeWork<'_> {
         for &(name, operation) in &self.operations {
             for key in ANNOTATIONS.map(|stem| [stem, name].concat()) {
                 let (group, value) = operation.outcome(
-                    held(&metadata.annotations, Legacy, &key),
-                    held(&metadata.annotations, Current, &key),
+                    value_in(&metadata.annotations, Legacy, &key),
+                    value_in(&metadata.annotations, Current, &key),
                 );
                 edit.annotate(&group.key(&key), value);
             }
             let key = [STATUS, name].concat();
             let (group, value) = operation
-                .outcome(held(&metadata.labels, Legacy, &key), held(&metadata.labels, Current, &key));
+                .outcome(value_in(&metadata.labels, Legacy, &key), value_in(&metadata.labels, Current, &key));
             edit.label(&group.key(&key), value);
 
-            let state = held(&metadata.annotations, Legacy, &[STATE, name].concat()).unwrap_or_default();
+            let state = value_in(&metadata.annotations, Legacy, &[STATE, name].concat()).unwrap_or_default();
             edit.annotate(
                 &[ADOPTED_PREFIX, name].concat(),
                 operation.copies().then(|| sha256_hex(state)).as_deref(),
@@ -97,21 +98,21 @@ impl NodeWork<'_> {
         (wanted.as_ref() != find(group)).then(|| {
             let Some(wanted) = &wanted else { return json!({"type": group.key(key), "$patch": "delete"}) };
             let mut entry = json!(wanted);
-            // Left out, an earlier heartbeat would stay.
+            // An explicit null, or the merge would keep the earlier heartbeat.
             entry["lastHeartbeatTime"] = json!(wanted.last_heartbeat_time);
             entry
         })
     }
 }
 
-fn held<'k>(keys: &'k Keys, group: Group, key: &str) -> Option<&'k str> {
+fn value_in<'k>(keys: &'k Keys, group: Group, key: &str) -> Option<&'k str> {
     keys.get(&group.key(key)).map(String::as_str)
 }
 
-/// The legacy keys that belong to no Skyhook, are in force, and have not had their one copy.
+/// The node's legacy `ignore=true` label and `autoTaint_` annotations, which are copied only once.
 fn uncopied_shared_keys(node: &Node) -> impl Iterator<Item = &str> {
     let metadata = &node.metadata;
-    let ignore = (held(&metadata.labels, Legacy, IGNORE) == Some("true")).then_some(IGNORE);
+    let ignore = (value_in(&metadata.labels, Legacy, IGNORE) == Some("true")).then_some(IGNORE);
     let auto_taints = metadata
         .annotations
         .keys()
@@ -121,7 +122,7 @@ fn uncopied_shared_keys(node: &Node) -> impl Iterator<Item = &str> {
     ignore.into_iter().chain(auto_taints).filter(move |key| !copied.split(',').any(|done| done == *key))
 }
 
-/// Whether the node waits for that copy even if no Skyhook's state is copied to it.
+/// Whether the node's shared keys must be copied even if no Skyhook's state is.
 pub(crate) fn awaits_shared_keys(node: &Node) -> bool {
     let keys = || node.metadata.annotations.keys().chain(node.metadata.labels.keys());
     uncopied_shared_keys(node).next().is_some()
@@ -129,10 +130,10 @@ pub(crate) fn awaits_shared_keys(node: &Node) -> bool {
             || !keys().any(|key| key.starts_with(Current.prefix())))
 }
 
-/// Whether only the legacy label excludes the node, although no user has lifted a copy of ours.
+/// Whether the legacy `ignore` label has no counterpart, never had one from us, and is not about to get one.
 pub(crate) fn has_only_legacy_ignore(node: &Node) -> bool {
     uncopied_shared_keys(node).any(|key| key == IGNORE)
-        && held(&node.metadata.labels, Current, IGNORE).is_none()
+        && value_in(&node.metadata.labels, Current, IGNORE).is_none()
         && !awaits_shared_keys(node)
 }
 
@@ -142,14 +143,14 @@ fn copy_shared_keys(node: &Node, edit: &mut MetadataEdit<'_>) {
     if uncopied.is_empty() {
         return;
     }
-    // Upstream's bridge has copied these keys before, so a missing one was removed on purpose.
+    // The bridge has copied these keys before, so a missing one was removed on purpose.
     let is_bridged = metadata.annotation(ADOPTED).is_none()
         && NodeKeys::all_on(node)
             .values()
             .any(|it| it.record.is_none() && it.legacy.state.and(it.current.state).is_some());
     for &key in uncopied.iter().filter(|_| !is_bridged) {
         let keys = if key == IGNORE { &metadata.labels } else { &metadata.annotations };
-        let value = held(keys, Current, key).or(held(keys, Legacy, key));
+        let value = value_in(keys, Current, key).or(value_in(keys, Legacy, key));
         if key == IGNORE {
             edit.label(&Current.key(key), value);
         } else {

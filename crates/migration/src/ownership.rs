@@ -1,4 +1,4 @@
-//! Giving a target's fields up to whoever manages it next.
+//! Giving up our field ownership of a target, so that another field manager can take over.
 //!
 //! The API server records the creator of a field as its owner. While we own the spec, a server-side
 //! apply conflicts with us on every change, and a field that it leaves out, such as a reboot, stays.
@@ -9,17 +9,17 @@ use serde_json::{Map, Value, json};
 
 use crate::snapshot::Object;
 
-fn is_bookkeeping(field: &str) -> bool {
+fn is_own_annotation(field: &str) -> bool {
     field.strip_prefix("f:").is_some_and(|key| {
         key.starts_with("gatewright.dev/")
             || [MIRRORED_FROM, MIRRORED_GENERATION, LEGACY_MIGRATED_AT].contains(&key)
     })
 }
 
-/// Adds to `edit` what leaves us owning only our own annotations.
-pub(crate) fn disown(target: &Object, edit: &mut MetadataEdit<'_>) {
+/// Adds to `edit` the `managedFields` that leave us owning only our own annotations.
+pub(crate) fn give_up_fields(target: &Object, edit: &mut MetadataEdit<'_>) {
     let entries = &target.metadata.managed_fields;
-    // The entries for the status grow with the cluster, so they are parsed only to be sent back.
+    // Entries for the status grow with the cluster, so they are parsed only if there is something to write.
     let is_ours = |text: &str| text.contains(FIELD_MANAGER) && !text.contains(r#""subresource":"status""#);
     let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
     let ours = entries.iter().enumerate().filter(|(_, entry)| is_ours(entry.get()));
@@ -28,7 +28,7 @@ pub(crate) fn disown(target: &Object, edit: &mut MetadataEdit<'_>) {
 
     let annotations = entry["fieldsV1"]["f:metadata"]["f:annotations"].as_object().into_iter().flatten();
     let kept: Map<_, _> = annotations
-        .filter(|(field, _)| is_bookkeeping(field))
+        .filter(|(field, _)| is_own_annotation(field))
         .map(|(field, _)| (field.clone(), json!({})))
         .collect();
     let is_empty = kept.is_empty();

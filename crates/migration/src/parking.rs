@@ -1,4 +1,4 @@
-//! Holding a NodeWright paused while its state is written, and what it gets back afterwards.
+//! Parking a NodeWright while its state is written, and restoring its pause and disable afterwards.
 
 use gatewright_api::keys::{DISABLE, LEGACY_MIGRATED_AT, MIGRATE_PAUSED, PARKED, PAUSE};
 use gatewright_api::{Group, Kind};
@@ -7,24 +7,25 @@ use jiff::Timestamp;
 
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, INHERITED, PARKED_FOR};
 use crate::mirror::{Mirror, is_mirrored};
-use crate::ownership::disown;
+use crate::ownership::give_up_fields;
 use crate::snapshot::{Keys, Object};
 
 /// Whether the Skyhook's rollout was unfinished when its operator stopped.
-pub(crate) fn is_in_flight(source: &Object) -> bool {
+pub(crate) fn is_unfinished(source: &Object) -> bool {
     let is_stopped = ["pause", "disable"].iter().any(|stop| source.metadata.is_set(&Group::Legacy.key(stop)));
     !is_stopped && !matches!(&*source.phase(), "" | "complete" | "paused" | "disabled")
 }
 
-/// Whether a user has asked for the Skyhook to be migrated as it stands.
+/// Whether the Skyhook is migrated even if unfinished: a user has annotated or deleted it.
 pub(crate) fn migrates_paused(source: &Object) -> bool {
-    source.metadata.is_set(MIGRATE_PAUSED) || (source.metadata.is_terminating() && is_in_flight(source))
+    source.metadata.is_set(MIGRATE_PAUSED) || (source.metadata.is_terminating() && is_unfinished(source))
 }
 
 pub(crate) fn is_parked(target: &Object) -> bool {
     target.metadata.annotation(PARKED).is_some() && target.metadata.is_set(PAUSE)
 }
 
+/// Whether a user has ended our parking by removing its annotation.
 pub(crate) fn is_taken_over(target: &Object) -> bool {
     target.metadata.annotation(PARKED).is_none() && target.metadata.annotation(PARKED_FOR).is_some()
 }
@@ -33,10 +34,11 @@ pub(crate) fn is_parked_for_rollback(target: &Object) -> bool {
     target.metadata.annotation(PARKED_FOR) == Some(FOR_ROLLBACK)
 }
 
-/// The annotations that say how a parked target is to be stopped once it is released.
+/// The annotations that say whether a parked target is paused or disabled once it is unparked.
 ///
-/// A stop on either side stays. Lifting the source's lifts the target's only if it came from there.
-pub(crate) fn stops(source: &Object, target: &Keys) -> [(&'static str, Option<String>); 3] {
+/// Either stays if it is set on either object. Removing it from the source removes it from the target only
+/// if the target inherited it.
+pub(crate) fn pause_and_disable(source: &Object, target: &Keys) -> [(&'static str, Option<String>); 3] {
     let was_inherited =
         |stop| target.get(INHERITED).is_some_and(|stops| stops.split(',').any(|it| it == stop));
     let mut inherited = Vec::new();
@@ -63,16 +65,16 @@ pub(crate) fn stops(source: &Object, target: &Keys) -> [(&'static str, Option<St
 }
 
 /// The annotations with which a NodeWright is created.
-pub(crate) fn parked_from_the_start(source: &Object) -> Keys {
+pub(crate) fn initial_annotations(source: &Object) -> Keys {
     let parked = [(PAUSE, Some("true".to_owned())), (PARKED_FOR, Some(FOR_MIGRATION.to_owned()))];
-    stops(source, &Keys::new())
+    pause_and_disable(source, &Keys::new())
         .into_iter()
         .chain(parked)
         .filter_map(|(key, value)| Some((key.to_owned(), value?)))
         .collect()
 }
 
-/// The stamp goes, so that an old one cannot end the next rollback window early.
+/// Removes `legacy-migrated-at`, so that an old time cannot end the next rollback window early.
 pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>) -> Option<Write> {
     let metadata = &target.metadata;
     let mut edit = MetadataEdit::of(metadata);
@@ -80,7 +82,7 @@ pub(crate) fn park(source: Option<&Object>, target: &Object, cause: Option<&str>
     edit.annotate(PAUSE, Some("true"));
     edit.annotate(PARKED_FOR, cause.or(metadata.annotation(PARKED_FOR)));
     edit.annotate(LEGACY_MIGRATED_AT, None);
-    // Upstream's stamp has no digest. Taking one now lets a later change of the source through.
+    // The bridge records no digest of the spec. With one, a later change of the source is no conflict.
     let mirror = source.map(|source| Mirror { kind: Kind::NodeWright, source });
     if let Some(mirror) = mirror.filter(|mirror| is_mirrored(target) && mirror.has_same_spec(target)) {
         mirror.record_source(&mut edit);
@@ -99,6 +101,6 @@ pub(crate) fn unpark(target: &Object, now: Timestamp) -> Option<Write> {
     edit.annotate(PARKED, None);
     edit.annotate(PARKED_FOR, None);
     edit.annotate(LEGACY_MIGRATED_AT, Some(&timestamp(now)));
-    disown(target, &mut edit);
+    give_up_fields(target, &mut edit);
     edit.write(Kind::NodeWright.resource())
 }

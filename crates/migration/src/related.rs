@@ -1,4 +1,4 @@
-//! Everything that goes by one Skyhook's name, and which part of the migration it is in.
+//! The objects that share one Skyhook's name, and what the migration has to do with them.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::config_maps::has_legacy_owner;
 use crate::copy_state::{CopyState, NodeKeys};
 use crate::keys::{FOR_MIGRATION, FOR_ROLLBACK, MIRRORED_SPEC, PARKED_FOR};
 use crate::mirror::{Drift, Mirror, is_mirrored};
-use crate::parking::{is_in_flight, is_parked, is_taken_over, migrates_paused};
+use crate::parking::{is_parked, is_taken_over, is_unfinished, migrates_paused};
 use crate::snapshot::{Dependent, Object, Snapshot};
 
 #[derive(Default)]
@@ -24,52 +24,45 @@ pub(crate) struct RelatedObjects<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Role<'a> {
-    Abandoned {
-        source: &'a Object,
-    },
-    ToCreate {
-        source: &'a Object,
-    },
-    /// The target runs free although its state is incomplete. Without a cause, it has only lost its pause.
-    ToPark {
-        target: &'a Object,
-        cause: Option<&'static str>,
-    },
-    Parked {
-        target: &'a Object,
-    },
-    /// We parked it, and its source is no longer there to verify it against.
-    Stranded,
-    Unparked {
-        target: &'a Object,
-    },
-    /// The target is going or gone, and is not to be created now.
+pub(crate) enum Situation<'a> {
+    /// A user has left the source out.
+    Abandoned { source: &'a Object },
+    /// There is no target yet.
+    ToCreate { source: &'a Object },
+    /// The target is not paused, but its state is incomplete. No cause means that it only lost its pause.
+    ToPark { target: &'a Object, cause: Option<&'static str> },
+    /// The target's state may be written.
+    Parked { target: &'a Object },
+    /// We parked the target, and its source is no longer there to verify it against.
+    SourceGone,
+    /// The operator may be working on the target.
+    Unparked { target: &'a Object },
+    /// The target is terminating or gone, and is not to be created now.
     TargetDeleted,
     /// Only keys on nodes are left.
     Orphaned,
 }
 
 impl<'a> RelatedObjects<'a> {
-    pub fn all(cluster: &'a Snapshot, operator_namespaces: &[String]) -> Vec<Self> {
+    pub fn all(snapshot: &'a Snapshot, operator_namespaces: &[String]) -> Vec<Self> {
         let mut all_related = BTreeMap::<&str, Self>::new();
-        for (name, nodes) in NodeKeys::by_name(cluster) {
+        for (name, nodes) in NodeKeys::by_name(snapshot) {
             all_related.entry(name).or_default().nodes = nodes;
         }
-        for source in cluster.all(Kind::Skyhook) {
+        for source in snapshot.all(Kind::Skyhook) {
             all_related.entry(source.name()).or_default().source = Some(source);
         }
-        for target in cluster.all(Kind::NodeWright) {
+        for target in snapshot.all(Kind::NodeWright) {
             all_related.entry(target.name()).or_default().target = Some(target);
         }
-        for config_map in cluster.config_maps.values() {
+        for config_map in snapshot.config_maps.values() {
             if let Some(related) =
                 config_map.belongs_to(operator_namespaces).and_then(|name| all_related.get_mut(name))
             {
                 related.config_maps.push(config_map);
             }
         }
-        for pod in cluster.pods.values() {
+        for pod in snapshot.pods.values() {
             if let Some(related) =
                 pod.belongs_to(operator_namespaces).and_then(|name| all_related.get_mut(name))
             {
@@ -79,26 +72,26 @@ impl<'a> RelatedObjects<'a> {
         all_related.into_iter().map(|(name, related)| Self { name, ..related }).collect()
     }
 
-    pub fn role(&self) -> Role<'a> {
+    pub fn situation(&self) -> Situation<'a> {
         match (self.source, self.target) {
-            (Some(source), _) if source.metadata.is_set(ABANDON) => Role::Abandoned { source },
-            (_, Some(target)) if target.metadata.is_terminating() => Role::TargetDeleted,
+            (Some(source), _) if source.metadata.is_set(ABANDON) => Situation::Abandoned { source },
+            (_, Some(target)) if target.metadata.is_terminating() => Situation::TargetDeleted,
             (None, Some(target)) if is_parked(target) && target.metadata.annotation(PARKED_FOR).is_some() => {
-                Role::Stranded
+                Situation::SourceGone
             }
-            (_, Some(target)) if is_parked(target) => Role::Parked { target },
+            (_, Some(target)) if is_parked(target) => Situation::Parked { target },
             (_, Some(target)) if target.metadata.annotation(PARKED).is_some() => {
-                Role::ToPark { target, cause: None }
+                Situation::ToPark { target, cause: None }
             }
             (_, Some(target)) => match self.cause_to_park(target) {
-                None => Role::Unparked { target },
-                cause => Role::ToPark { target, cause },
+                None => Situation::Unparked { target },
+                cause => Situation::ToPark { target, cause },
             },
             (Some(source), None) if source.metadata.is_terminating() && !self.was_never_migrated() => {
-                Role::TargetDeleted
+                Situation::TargetDeleted
             }
-            (Some(source), None) => Role::ToCreate { source },
-            (None, None) => Role::Orphaned,
+            (Some(source), None) => Situation::ToCreate { source },
+            (None, None) => Situation::Orphaned,
         }
     }
 
@@ -106,23 +99,23 @@ impl<'a> RelatedObjects<'a> {
         let source = self.source.filter(|_| !is_taken_over(target))?;
         let any = |test: fn(&NodeKeys<'a>) -> bool| self.nodes.iter().any(test);
         let lacks_copy = any(NodeKeys::lacks_copy);
-        // An old operator has worked while we were not running to see it.
-        let missed_a_rollback = any(|keys| keys.copy_state == CopyState::LegacyMoved)
+        // An old operator ran while the reconciler was down.
+        let missed_a_rollback = any(|keys| keys.copy_state == CopyState::LegacyChanged)
             || (lacks_copy && any(|keys| keys.record.is_some()))
             || (!source.status.is_empty()
                 && Mirror { kind: Kind::NodeWright, source }.drift(target) == Drift::Spec);
-        // Upstream's bridge creates targets even while its hold keeps it from copying any node.
-        let bridge_gave_up = lacks_copy
+        // The bridge creates targets even while an unfinished Skyhook keeps it from copying node state.
+        let bridge_copied_nothing = lacks_copy
             && is_mirrored(target)
             && target.phase().is_empty()
             && [LEGACY_MIGRATED_AT, MIRRORED_SPEC]
                 .iter()
                 .all(|key| target.metadata.annotation(key).is_none())
             && !any(|keys| keys.current.state.is_some());
-        missed_a_rollback.then_some(FOR_ROLLBACK).or(bridge_gave_up.then_some(FOR_MIGRATION))
+        missed_a_rollback.then_some(FOR_ROLLBACK).or(bridge_copied_nothing.then_some(FOR_MIGRATION))
     }
 
-    /// Whether the source still has something to hand over that no target has ever had.
+    /// Whether the source has ConfigMaps or node state that no target has ever been given.
     fn was_never_migrated(&self) -> bool {
         let is_copied = |keys: &NodeKeys<'_>| keys.record.is_some() || keys.current.state.is_some();
         self.has_legacy_config_maps() || !(self.nodes.is_empty() || self.nodes.iter().any(is_copied))
@@ -136,14 +129,14 @@ impl<'a> RelatedObjects<'a> {
         self.nodes.iter().any(|keys| keys.legacy.has_keys || keys.record.is_some())
     }
 
-    pub fn has_legacy_remains(&self) -> bool {
+    pub fn has_legacy_state(&self) -> bool {
         self.has_legacy_keys() || !self.config_maps.is_empty() || !self.pods.is_empty()
     }
 
-    /// Why nothing may be migrated yet, with the way out.
+    /// Why this Skyhook keeps every object from being migrated, with the remedy.
     pub fn hold(&self) -> Option<String> {
         let name = self.name;
-        let in_flight = self.source.filter(|source| is_in_flight(source) && !migrates_paused(source)).map(|source| {
+        let in_flight = self.source.filter(|source| is_unfinished(source) && !migrates_paused(source)).map(|source| {
             format!(
                 "Skyhook {name} is {}. Let the old operator finish it, or migrate it as it stands, paused: \
                  kubectl annotate skyhook {name} {MIGRATE_PAUSED}=true.",

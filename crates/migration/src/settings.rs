@@ -5,11 +5,13 @@ use std::time::Duration;
 use gatewright_api::GoDuration;
 use serde::Deserialize;
 
+/// Read by the reconciler and by `gatewright status`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct MigrationSettings {
+    /// Whether the reconciler runs the migration controller.
     pub enabled: bool,
-    /// How long legacy state is kept after a release, so that a rollback stays possible.
+    /// How long legacy state is kept after unparking, so that a rollback stays possible.
     pub legacy_cleanup_delay: GoDuration,
 }
 

@@ -1,4 +1,4 @@
-//! Playing the migration through in memory, to show writes beyond those of the next pass.
+//! Running the migration in memory, to show writes beyond those of the next pass.
 
 use std::sync::Arc;
 
@@ -15,20 +15,20 @@ use crate::{Options, plan};
 /// Far more than a migration takes, so that a plan that never settles cannot hang its caller.
 const MOST_PASSES: usize = 200;
 
-/// Hands over every step that would follow if each write succeeded and nobody else wrote.
-/// Returns the cluster that they would leave.
-pub fn simulate(mut cluster: Snapshot, options: Options<'_>, mut each: impl FnMut(Step)) -> Snapshot {
+/// Calls `each` with every step that would follow if all writes succeeded and nobody else wrote.
+/// Returns the resulting snapshot.
+pub fn simulate(mut snapshot: Snapshot, options: Options<'_>, mut each: impl FnMut(Step)) -> Snapshot {
     for _ in 0..MOST_PASSES {
-        let steps = plan(&cluster, options).plan.steps;
+        let steps = plan(&snapshot, options).plan.steps;
         if steps.is_empty() {
             break;
         }
         for step in steps {
-            step.writes.iter().for_each(|write| cluster.apply(write));
+            step.writes.iter().for_each(|write| snapshot.apply(write));
             each(step);
         }
     }
-    cluster
+    snapshot
 }
 
 impl Snapshot {
@@ -53,14 +53,14 @@ fn apply_in<T: Serialize + DeserializeOwned>(objects: &mut Objects<T>, write: &W
         Action::Create(body) => {
             object = body.clone();
             object["metadata"]["uid"] = "to-be-assigned".into();
-            // Enough of what the API server records to foretell the write that gives it up.
+            // Enough of the real `managedFields` for the write that gives them up to be planned.
             let source_annotations = json!({"f:annotations": {format!("f:{MIRRORED_FROM}"): {}}});
             object["metadata"]["managedFields"] = json!([{"manager": FIELD_MANAGER, "fieldsV1": {"f:metadata": source_annotations, "f:spec": {}}}]);
         }
         Action::Patch { kind: PatchKind::StatusStrategic, body, .. } => merge_conditions(&mut object, body),
         Action::Patch { body, .. } => json_patch::merge(&mut object, body),
     }
-    // The last finalizer takes its object with it.
+    // Removing the last finalizer deletes a terminating object.
     let is_finalized =
         matches!(&write.action, Action::Patch { body, .. } if body["metadata"]["finalizers"] == json!([]));
     if let Some(object) = serde_json::from_value(object).ok().filter(|_| !is_finalized) {

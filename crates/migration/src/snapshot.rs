@@ -1,4 +1,4 @@
-//! What the plan looks at. Each type decodes from the API server's JSON and keeps only what is needed.
+//! The migration's input. Each type decodes from the API server's JSON and keeps only what is needed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,24 +13,28 @@ use crate::keys::ADOPTED;
 
 pub(crate) type Keys = BTreeMap<String, String>;
 
+/// The cluster at one moment, from caches or from a live read.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
-    /// The sighting that decides the mode, or none if no operator runs.
+    /// `None` if no operator runs.
     pub operator: Option<DetectedOperator>,
     /// The objects of each kind that is served, by name.
     pub objects: BTreeMap<Kind, Objects<Object>>,
     /// Each cut down by [`trim_node`].
     pub nodes: Objects<Node>,
-    /// Those with a legacy label.
+    /// Only those with a legacy label.
     pub config_maps: Objects<Dependent>,
+    /// Only package pods with a legacy label.
     pub pods: Objects<Dependent>,
 }
 
 impl Snapshot {
+    /// Who may migrate, given the operator that runs.
     pub fn mode(&self) -> Mode {
         DetectedOperator::mode(self.operator.as_ref())
     }
 
+    /// Whether the kind's CRD is installed.
     pub fn serves(&self, kind: Kind) -> bool {
         self.objects.contains_key(&kind)
     }
@@ -48,7 +52,7 @@ impl Snapshot {
     }
 }
 
-/// An object of one of the four kinds.
+/// A Skyhook, a NodeWright or a DeploymentPolicy of either group.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Object {
@@ -62,11 +66,12 @@ impl Object {
         &self.metadata.name
     }
 
-    /// One field of the status. The CRD's schema has vouched for its shape.
+    /// One field of the status. The API server has checked its type against the CRD.
     pub(crate) fn status_field<T: DeserializeOwned + Default>(&self, field: &str) -> T {
         self.status.get(field).and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
     }
 
+    /// `status.status`, such as `complete`. Empty until an operator has set it.
     pub(crate) fn phase(&self) -> String {
         self.status_field("status")
     }
@@ -92,21 +97,21 @@ pub(crate) struct PodStatus {
 }
 
 impl Dependent {
-    /// The name of its Skyhook. Any tenant can set a label, so elsewhere than beside the operator it
-    /// takes an owner too.
+    /// The name of its Skyhook. Any tenant can set a label, so outside the operator's namespaces an owner
+    /// reference must confirm it.
     pub(crate) fn belongs_to(&self, operator_namespaces: &[String]) -> Option<&str> {
         let Metadata { labels, namespace, owner_references, .. } = &self.metadata;
         let name = [node_keys::NAME, node_keys::NODE_META]
             .iter()
             .find_map(|key| labels.get(&Group::Legacy.key(key)))?;
         let is_owner = |owner: &OwnerReference| {
-            owner.name == *name && (is_in(owner, Group::Legacy) || is_in(owner, Group::Current))
+            owner.name == *name && (is_in_group(owner, Group::Legacy) || is_in_group(owner, Group::Current))
         };
         (operator_namespaces.contains(namespace) || owner_references.iter().any(is_owner)).then_some(name)
     }
 }
 
-pub(crate) fn is_in(owner: &OwnerReference, group: Group) -> bool {
+pub(crate) fn is_in_group(owner: &OwnerReference, group: Group) -> bool {
     owner.api_version.starts_with(group.prefix())
 }
 

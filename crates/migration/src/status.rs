@@ -1,4 +1,4 @@
-//! Where each object stands, for events, metrics and `gatewright status`.
+//! Each object's migration state, for events, metrics and `gatewright status`.
 
 use gatewright_k8s::EventType::{self, Normal, Warning};
 use gatewright_k8s::{Event, ObjectRef};
@@ -55,20 +55,24 @@ states! {
 }
 
 impl State {
+    /// Whether the state lasts until a user acts.
     pub fn needs_a_person(self) -> bool {
         self.event_type() == Some(Warning)
     }
 }
 
+/// The migration state of one Skyhook name or policy, or a warning about nodes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectStatus {
     /// The legacy object, or else its target, or else the first node concerned.
     pub subject: ObjectRef,
+    /// The subject's, by which `kubectl describe` finds its events.
     pub uid: String,
     /// The name of the object, also where the subject is a node. Empty if only nodes are concerned.
     pub name: String,
+    /// Shown as the step in `gatewright status`.
     pub state: State,
-    /// Whole sentences. For a state that waits, they name the way out.
+    /// Whole sentences. For a state that waits, they include the remedy.
     pub message: String,
     /// The earliest time at which the legacy state may be pruned.
     pub window_ends: Option<Timestamp>,

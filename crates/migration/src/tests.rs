@@ -1,4 +1,4 @@
-//! The plan, played through in memory on a cluster that the old operator left.
+//! The migration, simulated on a cluster that the old operator left.
 
 mod copying;
 mod ordering;
@@ -25,15 +25,16 @@ fn current(key: &str) -> String {
     Group::Current.key(key)
 }
 
-/// A node's state with one package at rest.
+/// A node's state with one package complete at `stage`.
 fn state(package: &str, version: &str, stage: &str) -> String {
     let entry = json!({"name": package, "version": version, "stage": stage, "state": "complete"});
     json!({format!("{package}|{version}"): entry}).to_string()
 }
 
+/// A simulated cluster, with the migration's settings.
 #[derive(Clone)]
 struct World {
-    cluster: Snapshot,
+    snapshot: Snapshot,
     delay: Duration,
     namespaces: Vec<String>,
 }
@@ -43,24 +44,24 @@ impl World {
         fn decode<T: for<'de> Deserialize<'de>>(object: Value) -> Arc<T> {
             Arc::new(serde_json::from_value(object).unwrap())
         }
-        let mut cluster =
+        let mut snapshot =
             Snapshot { objects: Kind::ALL.map(|kind| (kind, [].into())).into(), ..Snapshot::default() };
         for object in serde_saphyr::from_multiple::<Value>(SETTLED).unwrap() {
             let [api_version, kind, name] =
                 [&object["apiVersion"], &object["kind"], &object["metadata"]["name"]]
                     .map(|it| it.as_str().unwrap().to_owned());
             if let Some(kind) = Kind::of(&api_version, &kind) {
-                cluster.objects.entry(kind).or_default().insert(kind.resource().named(name), decode(object));
+                snapshot.objects.entry(kind).or_default().insert(kind.resource().named(name), decode(object));
             } else if kind == "Node" {
-                cluster.nodes.insert(
+                snapshot.nodes.insert(
                     Resource::NODE.named(name),
                     Arc::new(crate::trim_node(serde_json::from_value(object).unwrap())),
                 );
             } else if kind == "ConfigMap" {
-                cluster.config_maps.insert(Resource::CONFIG_MAP.within("skyhook", name), decode(object));
+                snapshot.config_maps.insert(Resource::CONFIG_MAP.within("skyhook", name), decode(object));
             }
         }
-        Self { cluster, delay: Duration::from_hours(24), namespaces: vec!["skyhook".into()] }
+        Self { snapshot, delay: Duration::from_hours(24), namespaces: vec!["skyhook".into()] }
     }
 
     fn migrated() -> Self {
@@ -80,26 +81,26 @@ impl World {
     }
 
     fn plan(&self) -> Migration {
-        plan(&self.cluster, self.options())
+        plan(&self.snapshot, self.options())
     }
 
     /// Makes every write, and checks that planning again yields nothing.
     fn settle(&mut self) -> Vec<Step> {
         let mut steps = Vec::new();
-        self.cluster = simulate(self.cluster.clone(), self.options(), |step| steps.push(step));
+        self.snapshot = simulate(self.snapshot.clone(), self.options(), |step| steps.push(step));
         assert_eq!(self.plan().plan.steps, []);
         steps
     }
 
     /// `None` stops the operator.
     fn run(&mut self, operator: Option<Mode>) {
-        self.cluster.operator = operator.map(|mode| DetectedOperator { mode, evidence: String::new() });
+        self.snapshot.operator = operator.map(|mode| DetectedOperator { mode, evidence: String::new() });
         self.settle();
     }
 
     fn patch(&mut self, resource: Resource, name: &str, body: Value) {
         let namespace = if resource == Resource::CONFIG_MAP { "skyhook" } else { "" };
-        self.cluster.apply(&Write::patch(
+        self.snapshot.apply(&Write::patch(
             resource.within(namespace, name),
             Precondition::Version(String::new()),
             body,
@@ -116,26 +117,26 @@ impl World {
 
     /// Removes an object, and its ConfigMaps as the garbage collector would.
     fn remove(&mut self, kind: Kind, name: &str) {
-        self.cluster.objects.get_mut(&kind).unwrap().remove(&kind.resource().named(name));
-        self.cluster.config_maps.retain(|_, it| {
+        self.snapshot.objects.get_mut(&kind).unwrap().remove(&kind.resource().named(name));
+        self.snapshot.config_maps.retain(|_, it| {
             !it.metadata.owner_references.iter().any(|owner| owner.kind == kind.name() && owner.name == name)
         });
     }
 
     fn on_node(&self, node: &str, key: &str) -> Option<&str> {
-        let metadata = &self.cluster.node(node).unwrap().metadata;
+        let metadata = &self.snapshot.node(node).unwrap().metadata;
         metadata.annotation(key).or(metadata.labels.get(key).map(String::as_str))
     }
 
     fn target(&self, name: &str) -> &Object {
-        self.cluster.find(Kind::NodeWright, name).unwrap()
+        self.snapshot.find(Kind::NodeWright, name).unwrap()
     }
 
-    fn report(&self, name: &str) -> ObjectStatus {
-        self.plan().statuses.into_iter().find(|report| report.name == name).unwrap()
+    fn status(&self, name: &str) -> ObjectStatus {
+        self.plan().statuses.into_iter().find(|status| status.name == name).unwrap()
     }
 
     fn state_of(&self, name: &str) -> State {
-        self.report(name).state
+        self.status(name).state
     }
 }

@@ -14,7 +14,7 @@ use crate::snapshot::{Object, Snapshot};
 
 const SHOWN: usize = 5;
 
-/// An object's packages, with what the completion rule needs of its status.
+/// An object's packages, with the parts of its status that decide whether they are done.
 pub(crate) struct Packages<'a> {
     pub spec: Spec<'a>,
     config_updates: BTreeMap<String, Vec<String>>,
@@ -39,19 +39,19 @@ impl<'a> Packages<'a> {
         self.spec.packages.get(name).is_some_and(|package| is_done(name, package, state, self.updates(name)))
     }
 
-    /// A source that was created anew, as from Git or a backup, has lost the status that would tell.
+    /// Like [`Self::is_done`], but allows for a source that lost its status, as when restored from Git.
     fn may_be_done(&self, name: &str, state: &NodeState) -> bool {
         if self.has_status {
             return self.is_done(name, state);
         }
         let entry =
             self.spec.packages.get(name).and_then(|package| state.get(&state_key(name, &package.version)));
-        entry.is_some_and(is_at_rest)
+        entry.is_some_and(looks_done)
     }
 }
 
 /// Without the Skyhook's status, a package at `config` may well have been done.
-fn is_at_rest(entry: &PackageStatus) -> bool {
+fn looks_done(entry: &PackageStatus) -> bool {
     entry.state == "complete" && matches!(&*entry.stage, "config" | "post-interrupt")
 }
 
@@ -85,23 +85,25 @@ impl<'a> Verifier<'a> {
         Self { source: source.map(Packages::of), target: Packages::of(target), reruns: Reruns::default() }
     }
 
-    /// For a target that has run before and still has its own spec and status. Where it has moved on
-    /// is its own affair.
-    pub fn where_legacy_counts<'t>(mut self, nodes: impl IntoIterator<Item = &'t NodeKeys<'a>>) -> Reruns<'a>
+    /// For a target that has run before. Nodes where only its own state has changed since are skipped.
+    pub fn check_existing_target<'t>(
+        mut self,
+        nodes: impl IntoIterator<Item = &'t NodeKeys<'a>>,
+    ) -> Reruns<'a>
     where
         'a: 't,
     {
-        for keys in nodes.into_iter().filter(|keys| keys.copy_state != CopyState::MovedOn) {
+        for keys in nodes.into_iter().filter(|keys| keys.copy_state != CopyState::CurrentChanged) {
             self.check(keys, &parse_state(keys.legacy.state), false);
         }
         self.reruns
     }
 
-    /// For a new target. An earlier one of its name may have moved on before it was deleted, and
-    /// upstream's bridge may have pruned the legacy state, which then shows only in the source's status.
-    pub fn everywhere(
+    /// For a new target. A deleted target of the same name may have changed the node state, and the bridge
+    /// may have pruned the legacy state, which is then only `recorded` in the source's status.
+    pub fn check_new_target(
         mut self,
-        cluster: &'a Snapshot,
+        snapshot: &'a Snapshot,
         mut recorded: BTreeMap<String, NodeState>,
         nodes: &[NodeKeys<'a>],
     ) -> Reruns<'a> {
@@ -110,12 +112,12 @@ impl<'a> Verifier<'a> {
             let before = if keys.legacy.state.is_some() { parse_state(keys.legacy.state) } else { in_status };
             self.check(keys, &before, keys.current.state.is_some() && !keys.has_equal_state());
         }
-        // With every recorded node replaced and no state on any other, nothing shows what has run.
-        let is_blind = nodes.iter().all(|keys| keys.legacy.state.or(keys.current.state).is_none());
+        // If the recorded nodes were replaced and no other has state, nothing shows what has run.
+        let has_no_node_state = nodes.iter().all(|keys| keys.legacy.state.or(keys.current.state).is_none());
         for (node, before) in &recorded {
-            match cluster.node(node) {
+            match snapshot.node(node) {
                 Some(node) => self.check(&NodeKeys::blank(node), before, false),
-                None if is_blind => {
+                None if has_no_node_state => {
                     let done = self.target.spec.packages.keys().filter(|name| self.was_done(name, before));
                     for name in done.map(String::from).collect::<Vec<_>>() {
                         self.reruns
@@ -149,7 +151,7 @@ impl<'a> Verifier<'a> {
     fn was_done(&self, name: &str, before: &NodeState) -> bool {
         match &self.source {
             Some(source) => source.may_be_done(name, before),
-            None => before.values().any(|entry| entry.name == name && is_at_rest(entry)),
+            None => before.values().any(|entry| entry.name == name && looks_done(entry)),
         }
     }
 }
@@ -158,7 +160,9 @@ impl<'a> Verifier<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct AtRisk {
+    /// The Skyhook's name.
     pub skyhook: String,
+    /// The key in `spec.packages`.
     pub package: String,
     /// The type of the interrupt that would come with it.
     pub interrupt: Option<String>,
@@ -198,9 +202,9 @@ pub(crate) fn at_risk_in(source: &Object, nodes: &[NodeKeys<'_>]) -> Vec<AtRisk>
 }
 
 /// What a migration that lost state would run again, by Skyhook and package.
-pub fn at_risk(cluster: &Snapshot) -> Vec<AtRisk> {
-    let nodes = NodeKeys::by_name(cluster);
-    cluster
+pub fn at_risk(snapshot: &Snapshot) -> Vec<AtRisk> {
+    let nodes = NodeKeys::by_name(snapshot);
+    snapshot
         .all(Kind::Skyhook)
         .filter_map(|source| Some(at_risk_in(source, nodes.get(source.name())?)))
         .flatten()

@@ -1,11 +1,11 @@
-//! The rollback window, and the prune that ends it. Only names without a Skyhook are pruned.
+//! The rollback window, and the prune that ends it. Nothing is pruned while its Skyhook exists.
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{LEGACY_MIGRATED_AT, PARKED, PAUSE};
 use gatewright_k8s::{MetadataEdit, Resource, Write, listed, timestamp};
 use jiff::Timestamp;
 
-use super::afterwards::park_by_hand;
+use super::maintenance::park_command;
 use super::{Pass, SHOWN};
 use crate::config_maps;
 use crate::mirror::is_mirrored;
@@ -26,10 +26,10 @@ impl<'a> Pass<'a> {
         Some(migrated_at(target)?.checked_add(self.options.cleanup_delay).unwrap_or(Timestamp::MAX))
     }
 
-    /// Stamps a target that has legacy state to wait for, and rewrites a stamp that cannot be read.
+    /// Sets `legacy-migrated-at` if it is unreadable, or missing while legacy state is left.
     pub(super) fn start_window(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
         let is_wanted = target.metadata.annotation(LEGACY_MIGRATED_AT).is_some()
-            || (related.has_legacy_remains() && !self.options.cleanup_delay.is_zero());
+            || (related.has_legacy_state() && !self.options.cleanup_delay.is_zero());
         let mut edit = MetadataEdit::of(&target.metadata);
         edit.annotate(LEGACY_MIGRATED_AT, Some(&timestamp(self.options.now)));
         is_wanted
@@ -42,7 +42,7 @@ impl<'a> Pass<'a> {
             )
     }
 
-    /// Otherwise asks to be planned again when it closes.
+    /// Whether the window has closed. If it is still open, requeues the migration for its end.
     fn has_closed(&mut self, window_end: Option<Timestamp>) -> bool {
         if self.options.cleanup_delay.is_zero() {
             return true;
@@ -56,14 +56,14 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) fn clean_up_after(&mut self, related: &RelatedObjects<'a>, target: &'a Object) {
-        if !related.has_legacy_remains() {
+        if !related.has_legacy_state() {
             if is_mirrored(target) || migrated_at(target).is_some() {
                 self.report(related, State::Done, "No legacy state is left.");
             }
             return;
         }
         if self.start_window(related, target) || !self.has_closed(self.window_end(target)) {
-            self.converge_config_maps(related, target);
+            self.transfer_config_maps(related, target);
             return self.report(
                 related,
                 State::Migrated,
@@ -84,7 +84,7 @@ impl<'a> Pass<'a> {
         }
         let remedy = format!(
             "Remove those keys, or park the NodeWright to have them copied: {}.",
-            park_by_hand(target)
+            park_command(target)
         );
         self.report(
             related,
@@ -93,11 +93,11 @@ impl<'a> Pass<'a> {
         );
     }
 
-    /// Skyhooks go when their CRD does. Their state is copied all the same, for the NodeWright to come.
-    pub(super) fn keep_orphan(&mut self, related: &RelatedObjects<'a>) {
-        // It has no stamp of its own, so it waits for the last window to close.
+    /// Deleting the CRD deletes its Skyhooks. Their node state is still copied, for a later NodeWright.
+    pub(super) fn maintain_orphan(&mut self, related: &RelatedObjects<'a>) {
+        // No object holds a window for this state, so it is kept until the last window closes.
         let window_end =
-            self.cluster.all(Kind::NodeWright).filter_map(|target| self.window_end(target)).max();
+            self.snapshot.all(Kind::NodeWright).filter_map(|target| self.window_end(target)).max();
         if related.has_legacy_keys()
             && self.migration.holds.is_empty()
             && !self.copy_node_state(related)

@@ -1,4 +1,4 @@
-//! Collecting each node's share of a pass, so that it is patched once for all its Skyhooks.
+//! Collecting a pass's changes by node, so that each is patched once for all its Skyhooks.
 
 use gatewright_api::{Group, Mode};
 use gatewright_k8s::{Node, Resource, listed};
@@ -14,7 +14,7 @@ impl<'a> Pass<'a> {
         self.nodes.entry(&node.metadata.name).or_insert_with(|| NodeWork { node, operations: Vec::new() })
     }
 
-    /// Returns whether any node has something to do.
+    /// Queues the operation that `choose` picks for each node. Returns whether it picked any.
     pub(super) fn edit_nodes(
         &mut self,
         related: &RelatedObjects<'a>,
@@ -30,18 +30,20 @@ impl<'a> Pass<'a> {
         is_pending
     }
 
-    /// Only for a name whose NodeWright is absent or parked.
+    /// Must be called only while the NodeWright is absent or parked.
     pub(super) fn copy_node_state(&mut self, related: &RelatedObjects<'a>) -> bool {
         self.edit_nodes(related, |keys| match keys.copy_state {
             CopyState::Uncopied => Some(Operation::Copy),
             CopyState::Unrecorded => Some(Operation::Record),
-            CopyState::LegacyMoved => Some(Operation::Replace),
-            CopyState::Copied | CopyState::MovedOn | CopyState::Diverged | CopyState::CurrentOnly => None,
+            CopyState::LegacyChanged => Some(Operation::Replace),
+            CopyState::Copied | CopyState::CurrentChanged | CopyState::Diverged | CopyState::CurrentOnly => {
+                None
+            }
         })
     }
 
     pub(super) fn copy_shared_keys(&mut self) {
-        for node in self.cluster.nodes.values().filter(|node| awaits_shared_keys(node)) {
+        for node in self.snapshot.nodes.values().filter(|node| awaits_shared_keys(node)) {
             self.work_on(node);
             self.lacks_shared_keys = true;
         }
@@ -49,7 +51,7 @@ impl<'a> Pass<'a> {
 
     pub(super) fn finish_nodes(&mut self, may_copy_shared_keys: bool) {
         let nodes = std::mem::take(&mut self.nodes);
-        if self.cluster.mode() == Mode::Ours {
+        if self.snapshot.mode() == Mode::Ours {
             self.report_nodes(
                 State::LegacyTaint,
                 |node| node.taints().iter().any(|taint| taint.key == Group::Legacy.name()),
@@ -77,7 +79,7 @@ impl<'a> Pass<'a> {
         advice: &str,
     ) {
         let concerned: Vec<_> = self
-            .cluster
+            .snapshot
             .nodes
             .values()
             .filter(|node| is_concerned(node))

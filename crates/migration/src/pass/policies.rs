@@ -5,21 +5,21 @@ use gatewright_api::keys::ABANDON;
 use gatewright_k8s::MetadataEdit;
 
 use super::Pass;
-use super::steps::{conflict, refusal};
+use super::migrating::{conflict_message, refusal_message};
 use crate::mirror::{Drift, Mirror, is_mirrored};
 use crate::snapshot::{Keys, Object};
 use crate::status::{ObjectStatus, State};
 
-const WHATS_NEXT: &str = "Delete it once no Skyhook names it.";
+const MIGRATED_ADVICE: &str = "Delete it once no Skyhook names it.";
 
 impl<'a> Pass<'a> {
     pub(super) fn mirror_policies(&mut self) {
-        for source in self.cluster.all(Kind::LegacyPolicy).filter(|source| !source.metadata.is_terminating())
+        for source in self.snapshot.all(Kind::LegacyPolicy).filter(|source| !source.metadata.is_terminating())
         {
-            let has_target = self.cluster.find(Kind::Policy, source.name()).is_some_and(is_mirrored);
-            let (state, message) = match self.obstacle(Kind::Policy) {
-                Some((State::LeftToBridge, _)) if has_target => (State::Migrated, WHATS_NEXT.into()),
-                obstacle => obstacle.unwrap_or_else(|| self.mirror_policy(source)),
+            let has_target = self.snapshot.find(Kind::Policy, source.name()).is_some_and(is_mirrored);
+            let (state, message) = match self.why_blocked(Kind::Policy) {
+                Some((State::LeftToBridge, _)) if has_target => (State::Migrated, MIGRATED_ADVICE.into()),
+                blocked => blocked.unwrap_or_else(|| self.mirror_policy(source)),
             };
             self.migration.statuses.push(ObjectStatus {
                 subject: source.metadata.reference(Kind::LegacyPolicy.resource()),
@@ -37,28 +37,30 @@ impl<'a> Pass<'a> {
             return (State::Abandoned, format!("Left out by the annotation {ABANDON}."));
         }
         let mirror = Mirror { kind: Kind::Policy, source };
-        let target = self.cluster.find(Kind::Policy, source.name());
+        let target = self.snapshot.find(Kind::Policy, source.name());
         let (write, state, reason) = match target.map(|target| (target, mirror.drift(target))) {
             Some((target, Drift::None)) if self.hand_over(Kind::Policy, target) => {
                 return (State::Syncing, "Being mirrored.".into());
             }
-            Some((_, Drift::None)) => return (State::Migrated, WHATS_NEXT.into()),
-            Some((_, Drift::Conflict)) => return (State::Conflict, conflict(Kind::Policy, source.name())),
+            Some((_, Drift::None)) => return (State::Migrated, MIGRATED_ADVICE.into()),
+            Some((_, Drift::Conflict)) => {
+                return (State::Conflict, conflict_message(Kind::Policy, source.name()));
+            }
             Some((target, drift)) => {
                 let mut edit = MetadataEdit::of(&target.metadata);
-                mirror.catch_up(target, drift, &mut edit);
+                mirror.sync(target, drift, &mut edit);
                 (edit.write(Kind::Policy.resource()), State::Syncing, "Synced")
             }
             None => match mirror.create(Keys::new()) {
                 Ok(write) => (Some(write), State::Creating, "Created"),
                 Err(faults) => {
                     let remedy = "Create a corrected policy of this name in the new group.";
-                    return (State::Refused, format!("{} {remedy}", refusal(&faults)));
+                    return (State::Refused, format!("{} {remedy}", refusal_message(&faults)));
                 }
             },
         };
-        if let Some(held) = self.held() {
-            return (State::Held, held);
+        if let Some(message) = self.held_message() {
+            return (State::Held, message);
         }
         self.pending_policies.insert(source.name());
         self.write(write, target, reason, "Mirrored from the legacy DeploymentPolicy.");

@@ -1,23 +1,23 @@
-//! While migrating is not our job, or not possible: reports, and the answer to a rollback.
+//! While another operator runs or a CRD is missing: reporting why nothing is migrated, and rollbacks.
 
 use gatewright_api::keys::{ABANDON, PARKED};
 use gatewright_api::{Kind, Mode};
 
 use super::Pass;
-use super::afterwards::whats_next;
+use super::maintenance::migrated_advice;
 use crate::carry::was_carried;
 use crate::copy_state::CopyState;
 use crate::keys::FOR_ROLLBACK;
 use crate::node_edit::Operation;
-use crate::parking::{is_in_flight, is_parked, park};
-use crate::related::{RelatedObjects, Role};
+use crate::parking::{is_parked, is_unfinished, park};
+use crate::related::{RelatedObjects, Situation};
 use crate::status::State;
 
 impl<'a> Pass<'a> {
-    /// Why objects of a new-group kind cannot be written now, with the way out.
-    pub(super) fn obstacle(&self, kind: Kind) -> Option<(State, String)> {
-        let evidence = self.cluster.operator.as_ref().map_or("", |detected| &detected.evidence);
-        Some(match self.cluster.mode() {
+    /// Why objects of a new-group kind cannot be written now, with the remedy.
+    pub(super) fn why_blocked(&self, kind: Kind) -> Option<(State, String)> {
+        let evidence = self.snapshot.operator.as_ref().map_or("", |detected| &detected.evidence);
+        Some(match self.snapshot.mode() {
             Mode::Old => (
                 State::OldOperator,
                 format!("{evidence} To migrate, let its rollouts finish and scale it to zero."),
@@ -29,7 +29,7 @@ impl<'a> Pass<'a> {
                     "{evidence} That release migrates by itself. To have Gatewright do it, scale it to zero."
                 ),
             ),
-            Mode::Ours if self.cluster.serves(kind) => return None,
+            Mode::Ours if self.snapshot.serves(kind) => return None,
             Mode::Ours => (
                 State::MissingCrd,
                 format!(
@@ -40,15 +40,15 @@ impl<'a> Pass<'a> {
         })
     }
 
-    pub(super) fn report_waiting(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) {
-        let Some((state, mut message)) = self.obstacle(Kind::NodeWright) else { return };
+    pub(super) fn report_waiting(&mut self, related: &RelatedObjects<'a>, situation: Situation<'a>) {
+        let Some((state, mut message)) = self.why_blocked(Kind::NodeWright) else { return };
         let name = related.name;
-        if state == State::LeftToBridge && self.report_to_bridge(related, role) {
+        if state == State::LeftToBridge && self.report_if_finished(related, situation) {
             return;
         }
-        match role {
-            Role::Abandoned { .. } => return self.report_abandoned(related),
-            Role::Orphaned => return self.report_orphan(related),
+        match situation {
+            Situation::Abandoned { .. } => return self.report_abandoned(related),
+            Situation::Orphaned => return self.report_orphan(related),
             _ => {}
         }
         if state == State::OldOperator && related.source.is_some() {
@@ -57,7 +57,7 @@ impl<'a> Pass<'a> {
         let is_parked = related.target.is_some_and(|target| target.metadata.annotation(PARKED).is_some());
         if is_parked {
             message = format!("{message} NodeWright {name} stays parked until then.");
-        } else if state == State::LeftToBridge && related.source.is_some_and(is_in_flight) {
+        } else if state == State::LeftToBridge && related.source.is_some_and(is_unfinished) {
             message = format!(
                 "Skyhook {name} is unfinished, which halts upstream's bridge for every object. {message}"
             );
@@ -67,12 +67,13 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Reports a name that we have finished with, for which stopping the operator would change nothing.
-    fn report_to_bridge(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) -> bool {
-        let is_unparked = matches!(role, Role::Unparked { target } if was_carried(target));
+    /// Reports an object that we have finished with before a bridge started. Returns whether this is one.
+    fn report_if_finished(&mut self, related: &RelatedObjects<'a>, situation: Situation<'a>) -> bool {
+        let is_unparked = matches!(situation, Situation::Unparked { target } if was_carried(target));
         match related.source {
             Some(source)
-                if is_in_flight(source) && (is_unparked || matches!(role, Role::Abandoned { .. })) =>
+                if is_unfinished(source)
+                    && (is_unparked || matches!(situation, Situation::Abandoned { .. })) =>
             {
                 let message = format!(
                     "Skyhook {0} is unfinished, which halts this release of the operator for every object. Delete it, \
@@ -81,7 +82,7 @@ impl<'a> Pass<'a> {
                 );
                 self.report(related, State::HaltsOperator, message);
             }
-            Some(source) if is_unparked => self.report(related, State::Migrated, whats_next(source)),
+            Some(source) if is_unparked => self.report(related, State::Migrated, migrated_advice(source)),
             _ => return is_unparked,
         }
         true
@@ -95,8 +96,8 @@ impl<'a> Pass<'a> {
         );
     }
 
-    /// The legacy side is live again. Copies that it overtakes are withdrawn, so that whichever bridge
-    /// comes next copies afresh.
+    /// The old operator runs again. Parks the target, then removes each copy whose original has changed, so
+    /// that the next migration, ours or the bridge's, copies it again.
     fn roll_back(&mut self, related: &RelatedObjects<'a>) {
         if let Some(target) = related.target.filter(|target| !is_parked(target)) {
             let message = "Parked, since an operator from before the rename runs.";
@@ -105,7 +106,7 @@ impl<'a> Pass<'a> {
         }
         self.edit_nodes(related, |keys| match keys.copy_state {
             CopyState::Unrecorded => Some(Operation::Record),
-            CopyState::LegacyMoved => Some(Operation::Withdraw),
+            CopyState::LegacyChanged => Some(Operation::RemoveCopy),
             _ => None,
         });
     }

@@ -1,4 +1,4 @@
-//! The copy table, the keys that belong to no Skyhook, and what a prune may take.
+//! Copying node state and shared keys, and what a prune may remove.
 
 use gatewright_k8s::sha256_hex;
 
@@ -15,7 +15,7 @@ fn tuning_on_a_node(old: Option<&str>, new: Option<&str>, recorded: Option<&str>
 }
 
 #[test]
-fn the_record_tells_which_side_has_moved() {
+fn the_record_tells_which_side_has_changed() {
     let [a, b, c] = [Some("a"), Some("b"), Some("c")];
     for (before, copy, record) in [
         ((a, a, None), a, a),
@@ -91,7 +91,7 @@ fn a_node_that_is_ignored_during_a_rollback_stays_ignored() {
 }
 
 #[test]
-fn a_key_from_a_running_operator_does_not_cost_a_node_its_ignore_unnoticed() {
+fn a_legacy_ignore_beside_new_group_keys_is_copied_or_reported() {
     let mut world = World::settled();
     for node in ["control-01", "gpu-01"] {
         ignore(&mut world, node);
@@ -103,12 +103,12 @@ fn a_key_from_a_running_operator_does_not_cost_a_node_its_ignore_unnoticed() {
         [None, Some("true")]
     );
     let warning =
-        world.plan().statuses.into_iter().find(|report| report.state == State::LegacyIgnore).unwrap();
+        world.plan().statuses.into_iter().find(|status| status.state == State::LegacyIgnore).unwrap();
     assert_eq!(warning.subject.name, "control-01");
 }
 
 #[test]
-fn an_ignore_that_was_lifted_after_upstreams_copy_stays_lifted() {
+fn an_ignore_that_was_removed_after_the_bridges_copy_is_not_copied_again() {
     let copy = state("sysctl", "1.0.0", "config");
     let mut world = tuning_on_a_node(Some(&copy), Some(&copy), None);
     ignore(&mut world, "cpu-01");
@@ -117,7 +117,7 @@ fn an_ignore_that_was_lifted_after_upstreams_copy_stays_lifted() {
 }
 
 #[test]
-fn a_condition_with_an_impossible_name_is_no_skyhook() {
+fn a_condition_with_an_invalid_skyhook_name_is_ignored() {
     let mut world = World::settled();
     world.patch(
         Resource::NODE,

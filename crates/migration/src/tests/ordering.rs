@@ -1,4 +1,4 @@
-//! Any subset of a pass's writes may land, and the plan holds all the same.
+//! The migration is safe whichever of a pass's writes succeed, and in any order.
 
 use gatewright_api::keys::PARKED;
 
@@ -19,17 +19,17 @@ fn with_a_config_edit_and_a_deleted_skyhook() -> World {
     world
 }
 
-/// Whatever is released finds done all that was done at the start, and nothing is released early.
+/// No target is unparked early, and an unparked one has the same packages done as its source had.
 fn assert_safe(start: &World, now: &World) {
     for target in
-        now.cluster.all(Kind::NodeWright).filter(|target| target.metadata.annotation(PARKED).is_none())
+        now.snapshot.all(Kind::NodeWright).filter(|target| target.metadata.annotation(PARKED).is_none())
     {
-        assert_eq!(now.cluster.all(Kind::NodeWright).count(), 5);
+        assert_eq!(now.snapshot.all(Kind::NodeWright).count(), 5);
         assert_eq!(now.on_node("control-01", &current("ignore")), Some("true"));
         let key = format!("nodeState_{}", target.name());
         let (old, new) =
-            (Packages::of(start.cluster.find(Kind::Skyhook, target.name()).unwrap()), Packages::of(target));
-        for node in start.cluster.nodes.keys().map(|node| &node.name) {
+            (Packages::of(start.snapshot.find(Kind::Skyhook, target.name()).unwrap()), Packages::of(target));
+        for node in start.snapshot.nodes.keys().map(|node| &node.name) {
             let (before, after) = (
                 parse_state(start.on_node(node, &legacy(&key))),
                 parse_state(now.on_node(node, &current(&key))),
@@ -56,10 +56,10 @@ fn a_crash_after_any_write_in_any_order_ends_in_the_same_state() {
         for count in 0..100 {
             let steps = world.plan().plan.steps;
             let Some(last) = steps.len().checked_sub(1) else { break };
-            world.cluster.apply(&steps[last - (count * stride) % steps.len()].writes[0]);
+            world.snapshot.apply(&steps[last - (count * stride) % steps.len()].writes[0]);
             assert_safe(&start, &world);
         }
-        assert_eq!(format!("{:?}", world.cluster), format!("{:?}", expected.cluster));
+        assert_eq!(format!("{:?}", world.snapshot), format!("{:?}", expected.snapshot));
     }
 }
 
@@ -67,7 +67,7 @@ fn a_crash_after_any_write_in_any_order_ends_in_the_same_state() {
 fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut writes = Vec::new();
-    simulate(world.cluster.clone(), Options { most_steps: 2, ..world.options() }, |step| {
+    simulate(world.snapshot.clone(), Options { most_steps: 2, ..world.options() }, |step| {
         writes.extend(step.writes);
     });
     let verbs: Vec<_> =
@@ -77,7 +77,7 @@ fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
 }
 
 #[test]
-fn only_a_skyhook_at_rest_or_stopped_lets_the_migration_start() {
+fn an_unfinished_skyhook_holds_the_migration_unless_paused_or_disabled() {
     for (status, stop, holds) in [
         ("", "", false),
         ("paused", "", false),
@@ -105,14 +105,14 @@ fn only_a_skyhook_at_rest_or_stopped_lets_the_migration_start() {
 #[test]
 fn a_missing_policy_crd_or_a_refused_policy_is_named() {
     let mut world = World::settled();
-    world.cluster.objects.remove(&Kind::Policy);
+    world.snapshot.objects.remove(&Kind::Policy);
     world.settle();
     assert_eq!(
         ["gpu-rollout", "gpu-stack", "tuning"].map(|name| world.state_of(name)),
         [State::MissingCrd, State::MissingPolicy, State::Verified]
     );
 
-    world.cluster.objects.insert(Kind::Policy, [].into());
+    world.snapshot.objects.insert(Kind::Policy, [].into());
     world.edit(Kind::LegacyPolicy, "gpu-rollout", json!({"spec": {"default": {"budget": {"count": 1}}}}));
     world.settle();
     assert_eq!(
@@ -122,13 +122,13 @@ fn a_missing_policy_crd_or_a_refused_policy_is_named() {
 }
 
 #[test]
-fn a_changed_policy_is_mirrored_again_unless_its_twin_was_edited() {
+fn a_changed_policy_is_mirrored_again_unless_its_counterpart_was_edited() {
     let percent = |percent: i64| json!({"spec": {"default": {"budget": {"percent": percent}}}});
     let mut world = World::migrated();
     world.edit(Kind::LegacyPolicy, "gpu-rollout", percent(10));
     world.settle();
     assert_eq!(
-        world.cluster.find(Kind::Policy, "gpu-rollout").unwrap().spec["default"]["budget"]["percent"],
+        world.snapshot.find(Kind::Policy, "gpu-rollout").unwrap().spec["default"]["budget"]["percent"],
         10
     );
 
@@ -138,7 +138,7 @@ fn a_changed_policy_is_mirrored_again_unless_its_twin_was_edited() {
 }
 
 #[test]
-fn the_plan_asks_to_be_made_again_when_a_window_closes() {
+fn the_migration_is_requeued_for_the_end_of_a_rollback_window() {
     let mut world = World::migrated();
     assert_eq!(world.plan().plan.revisit, None);
     world.remove(Kind::Skyhook, "tuning");
@@ -154,20 +154,20 @@ fn a_config_map_keeps_its_other_owners() {
         json!({"apiVersion": Group::Legacy.api_version(), "kind": "Skyhook", "name": "tuning", "uid": "2"});
     world.patch(Resource::CONFIG_MAP, name, json!({"metadata": {"ownerReferences": [skyhook, other]}}));
     world.settle();
-    let metadata = &world.cluster.config_maps[&Resource::CONFIG_MAP.within("skyhook", name)].metadata;
+    let metadata = &world.snapshot.config_maps[&Resource::CONFIG_MAP.within("skyhook", name)].metadata;
     assert_eq!(json!(metadata.owner_references), json!([other]));
     assert_eq!(metadata.labels[&current("name")], "tuning");
 }
 
 #[test]
-fn statuses_that_wait_for_room_are_all_carried_before_any_release() {
+fn every_status_is_carried_before_any_unparking_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut reasons = Vec::new();
     let options = Options { most_steps: 1, ..world.options() };
-    let cluster = simulate(world.cluster.clone(), options, |step| {
-        reasons.extend(step.events.iter().map(|decision| decision.reason));
+    let snapshot = simulate(world.snapshot.clone(), options, |step| {
+        reasons.extend(step.events.iter().map(|event| event.reason));
     });
     reasons.retain(|reason| matches!(*reason, "StatusCarried" | "Released"));
-    let count = cluster.all(Kind::Skyhook).count();
+    let count = snapshot.all(Kind::Skyhook).count();
     assert_eq!(reasons, [vec!["StatusCarried"; count], vec!["Released"; count]].concat());
 }

@@ -1,4 +1,4 @@
-//! Rollbacks and deleted targets: when a NodeWright is parked, and what it takes to be released.
+//! Rollbacks and deleted targets: when a NodeWright is parked, and when it is unparked.
 
 use gatewright_api::keys::{DISABLE, LEGACY_PAUSE, PARKED, PAUSE};
 
@@ -9,7 +9,7 @@ const SKYHOOK: Resource = Kind::Skyhook.resource();
 const NODEWRIGHT: Resource = Kind::NodeWright.resource();
 
 #[test]
-fn a_stop_under_either_prefix_reaches_the_target() {
+fn pause_and_disable_under_either_prefix_reach_the_target() {
     let mut world = World::settled();
     world.annotate(SKYHOOK, "ssh-hardening", PAUSE, Some("false"));
     world.annotate(SKYHOOK, "tuning", DISABLE, Some("true"));
@@ -49,7 +49,7 @@ fn a_round_trip_through_the_operators_types_is_no_edit() {
 }
 
 #[test]
-fn a_rollback_keeps_the_config_updates_and_boot_ids_that_the_new_side_rests_on() {
+fn a_rollback_keeps_the_targets_own_config_updates_and_boot_ids() {
     let mut world = World::migrated();
     // A config edit that was made and undone leaves the spec as we wrote it.
     world.annotate(
@@ -85,7 +85,7 @@ fn a_target_whose_skyhook_was_deleted_during_a_rollback_waits_for_a_person() {
         ["tuning", "tuning-gpu"].map(|name| world.state_of(name)),
         [State::SourceGone, State::Migrated]
     );
-    assert!(world.report("tuning").message.contains(PARKED_FOR));
+    assert!(world.status("tuning").message.contains(PARKED_FOR));
     world.annotate(NODEWRIGHT, "tuning", PARKED_FOR, None);
     world.settle();
     assert_eq!(world.target("tuning").metadata.annotation(PAUSE), None);
@@ -110,7 +110,7 @@ fn a_user_who_takes_over_is_not_overruled() {
 }
 
 #[test]
-fn a_corrected_target_with_other_files_is_not_released() {
+fn a_corrected_target_with_other_files_stays_parked() {
     let mut world = World::settled();
     world.run(Some(Mode::Ours));
     world.edit(
@@ -138,7 +138,7 @@ fn a_deleted_target_is_verified_on_nodes_that_the_legacy_side_does_not_show() {
     let changes: [&dyn Fn(&mut World); 3] = [
         &|world| world.annotate(Resource::NODE, "control-01", &current("nodeState_tuning"), Some(&upgraded)),
         &|world| forget(world, "cpu-01"),
-        &|world| world.cluster.nodes.retain(|node, _| !["cpu-01", "gpu-01", GPU_02].contains(&&*node.name)),
+        &|world| world.snapshot.nodes.retain(|node, _| !["cpu-01", "gpu-01", GPU_02].contains(&&*node.name)),
     ];
     for change in changes {
         let mut world = World::migrated();
@@ -152,18 +152,18 @@ fn a_deleted_target_is_verified_on_nodes_that_the_legacy_side_does_not_show() {
 #[test]
 fn a_terminating_skyhook_without_config_maps_is_still_migrated() {
     let mut world = World::settled();
-    world.cluster.config_maps.clear();
+    world.snapshot.config_maps.clear();
     world.edit(Kind::Skyhook, "tuning", json!({"metadata": {"deletionTimestamp": "2027-01-02T18:00:00Z"}}));
     world.settle();
-    assert!(world.cluster.find(Kind::Skyhook, "tuning").is_none());
+    assert!(world.snapshot.find(Kind::Skyhook, "tuning").is_none());
     assert!(world.target("tuning").status.contains_key("nodeState"));
 }
 
 #[test]
-fn the_state_of_a_lost_skyhook_is_kept_for_the_nodewright_to_come() {
+fn orphaned_node_state_is_copied_for_a_later_nodewright() {
     let mut world = World::settled();
-    let spec = world.cluster.find(Kind::Skyhook, "tuning").unwrap().spec.clone();
-    world.cluster.objects.remove(&Kind::Skyhook);
+    let spec = world.snapshot.find(Kind::Skyhook, "tuning").unwrap().spec.clone();
+    world.snapshot.objects.remove(&Kind::Skyhook);
     world.settle();
     assert_eq!(world.state_of("tuning"), State::Orphaned);
     assert_eq!(
@@ -172,24 +172,24 @@ fn the_state_of_a_lost_skyhook_is_kept_for_the_nodewright_to_come() {
     );
 
     let manifest = json!({"metadata": {"annotations": {PAUSE: "true", PARKED: "false"}}, "spec": spec});
-    world.cluster.apply(&Write::create(NODEWRIGHT.named("tuning"), manifest));
+    world.snapshot.apply(&Write::create(NODEWRIGHT.named("tuning"), manifest));
     world.settle();
     assert_eq!(world.target("tuning").metadata.annotation(PAUSE), Some("false"));
 }
 
 #[test]
-fn a_source_that_has_lost_its_status_is_not_released_into_a_reboot() {
+fn a_target_stays_parked_if_its_sources_lost_status_would_cause_a_reboot() {
     let mut world = World::settled();
     let package = json!({"image": "a", "version": "1.0.0", "interrupt": {"type": "reboot"}});
     let restored = json!({"metadata": {"name": "restored"}, "spec": {"packages": {"grub": package}}});
-    world.cluster.apply(&Write::create(SKYHOOK.named("restored"), restored));
+    world.snapshot.apply(&Write::create(SKYHOOK.named("restored"), restored));
     world.annotate(
         Resource::NODE,
         "gpu-01",
         &legacy("nodeState_restored"),
         Some(&state("grub", "1.0.0", "config")),
     );
-    let risks = crate::at_risk(&world.cluster);
+    let risks = crate::at_risk(&world.snapshot);
     assert!(risks.iter().any(|risk| risk.skyhook == "restored" && risk.without_status.contains("gpu-01")));
     world.settle();
     assert_eq!(world.state_of("restored"), State::WouldRunAgain);
@@ -202,9 +202,9 @@ fn under_a_later_bridge_what_we_finished_stays_migrated_unless_it_halts_that_ope
     world.edit(Kind::Skyhook, "tuning", json!({"status": {"status": "in_progress"}}));
     world.annotate(SKYHOOK, "tuning", gatewright_api::keys::MIGRATE_PAUSED, Some("true"));
     world.settle();
-    assert!(world.report("tuning").message.contains("which it would halt"));
+    assert!(world.status("tuning").message.contains("which it would halt"));
     world.run(Some(Mode::Bridged));
     assert_eq!(["gpu-stack", "gpu-rollout"].map(|name| world.state_of(name)), [State::Migrated; 2]);
     assert_eq!(world.state_of("tuning"), State::HaltsOperator);
-    assert!(world.report("tuning").message.ends_with("kubectl delete skyhook tuning."));
+    assert!(world.status("tuning").message.ends_with("kubectl delete skyhook tuning."));
 }

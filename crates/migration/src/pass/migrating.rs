@@ -1,4 +1,4 @@
-//! From a Skyhook to a released NodeWright: hold, copy, create parked, carry over, verify, release.
+//! From a Skyhook to a running NodeWright: copy node state, create it parked, copy status, verify, unpark.
 
 use gatewright_api::Kind;
 use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
@@ -7,25 +7,27 @@ use gatewright_policy::Finding;
 
 use super::{Pass, SHOWN};
 use crate::carry::carry_status;
-use crate::config_maps::converge;
+use crate::config_maps::transfer;
 use crate::mirror::{Drift, Mirror};
-use crate::parking::{is_parked_for_rollback, park, parked_from_the_start, restored_pause, stops, unpark};
-use crate::related::{RelatedObjects, Role};
+use crate::parking::{
+    initial_annotations, is_parked_for_rollback, park, pause_and_disable, restored_pause, unpark,
+};
+use crate::related::{RelatedObjects, Situation};
 use crate::snapshot::Object;
 use crate::status::State;
 use crate::verify::Verifier;
 
-/// Where an object has stopped for this pass.
+/// The state and message of an object that gets no further in this pass.
 type Wait = (State, String);
 
 const COPYING: &str = "Copying its state on the nodes. A node that refuses the write gets an event.";
 
-pub(super) fn refusal(faults: &[Finding]) -> String {
+pub(super) fn refusal_message(faults: &[Finding]) -> String {
     let first = faults.first().map(ToString::to_string).unwrap_or_default();
     format!("The new group refuses it, for {}. The first: {first}", counted(faults.len(), "fault"))
 }
 
-pub(super) fn conflict(kind: Kind, name: &str) -> String {
+pub(super) fn conflict_message(kind: Kind, name: &str) -> String {
     format!(
         "Its spec has changed, and so has that of {} {name} in the new group, which is left as it is. Make the two equal, or \
          keep the new one by removing its annotation {MIRRORED_FROM}.",
@@ -33,12 +35,12 @@ pub(super) fn conflict(kind: Kind, name: &str) -> String {
     )
 }
 
-fn take_over(target: &Object) -> String {
+fn take_over_advice(target: &Object) -> String {
     let resume = if restored_pause(target) == Some("true") { String::new() } else { format!(" {PAUSE}-") };
     format!("take over: kubectl annotate nodewright {} {PARKED}-{resume}", target.name())
 }
 
-fn correct_or_abandon(name: &str) -> String {
+fn refusal_advice(name: &str) -> String {
     format!(
         "Create a corrected NodeWright {name} with the annotations {PAUSE}=true and {PARKED}=false, or leave the Skyhook out: \
          kubectl annotate skyhook {name} {ABANDON}=true."
@@ -46,34 +48,39 @@ fn correct_or_abandon(name: &str) -> String {
 }
 
 impl<'a> Pass<'a> {
-    /// Takes one name a step further. Returns its target once that is ready for release.
-    pub(super) fn advance(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) -> Option<&'a Object> {
+    /// Plans the next writes for one Skyhook name. Returns its target once that can be unparked.
+    pub(super) fn advance(
+        &mut self,
+        related: &RelatedObjects<'a>,
+        situation: Situation<'a>,
+    ) -> Option<&'a Object> {
         let own_hold = self
             .migration
             .holds
             .get(related.name)
             .map(|hold| (State::Holding, format!("Holds the whole migration. {hold}")));
-        let (state, message) = match (role, own_hold.or_else(|| Some((State::Held, self.held()?)))) {
-            (Role::ToPark { target, cause }, _) => {
-                let message = "Parked, since its state is not complete.";
-                self.write(park(related.source, target, cause), Some(target), "Parked", message);
-                (State::Parking, message.into())
-            }
-            (_, Some(wait)) => wait,
-            (Role::ToCreate { source }, None) => self.create(related, source),
-            (Role::Parked { target }, None) => {
-                match self.fill(related, target).or_else(|| self.verify(related, target)) {
-                    Some(wait) => wait,
-                    None => return Some(target),
+        let (state, message) =
+            match (situation, own_hold.or_else(|| Some((State::Held, self.held_message()?)))) {
+                (Situation::ToPark { target, cause }, _) => {
+                    let message = "Parked, since its state is not complete.";
+                    self.write(park(related.source, target, cause), Some(target), "Parked", message);
+                    (State::Parking, message.into())
                 }
-            }
-            (_, None) => return None,
-        };
+                (_, Some(wait)) => wait,
+                (Situation::ToCreate { source }, None) => self.create(related, source),
+                (Situation::Parked { target }, None) => {
+                    match self.populate_parked(related, target).or_else(|| self.verify(related, target)) {
+                        Some(wait) => wait,
+                        None => return Some(target),
+                    }
+                }
+                (_, None) => return None,
+            };
         self.report(related, state, message);
         None
     }
 
-    pub(super) fn held(&self) -> Option<String> {
+    pub(super) fn held_message(&self) -> Option<String> {
         let holds = &self.migration.holds;
         (!holds.is_empty()).then(|| {
             format!(
@@ -84,16 +91,16 @@ impl<'a> Pass<'a> {
     }
 
     fn create(&mut self, related: &RelatedObjects<'a>, source: &'a Object) -> Wait {
-        // A copy without a target would look as if that target had been deleted, and a terminating
-        // source never gets a second one. Its ConfigMaps tell the two apart, if it has any.
+        // Copied node state without a target would look as if the target had been deleted, and that of a
+        // terminating source is not recreated. Only ConfigMaps that the source still owns rule that out.
         let must_create_first = source.metadata.is_terminating() && !related.has_legacy_config_maps();
         let is_copying = !must_create_first && self.copy_node_state(related);
-        let write = match (Mirror { kind: Kind::NodeWright, source }).create(parked_from_the_start(source)) {
+        let write = match (Mirror { kind: Kind::NodeWright, source }).create(initial_annotations(source)) {
             Ok(write) => write,
             Err(faults) => {
                 return (
                     State::Refused,
-                    format!("{} {}", correct_or_abandon(related.name), refusal(&faults)),
+                    format!("{} {}", refusal_advice(related.name), refusal_message(&faults)),
                 );
             }
         };
@@ -102,14 +109,14 @@ impl<'a> Pass<'a> {
         }
         self.await_policy(source).unwrap_or_else(|| {
             let reference = source.metadata.reference(Kind::Skyhook.resource());
-            let decision =
+            let event =
                 Event::normal(reference, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
-            self.migration.plan.push(Step::from(write).reporting(decision));
+            self.migration.plan.push(Step::from(write).reporting(event));
             (
                 State::Creating,
                 format!(
                     "Creating its NodeWright. If an event says that this is refused: {}",
-                    correct_or_abandon(related.name)
+                    refusal_advice(related.name)
                 ),
             )
         })
@@ -124,7 +131,7 @@ impl<'a> Pass<'a> {
                 format!("Waits until DeploymentPolicy {shown} has been mirrored."),
             ));
         }
-        self.cluster.find(Kind::Policy, policy).is_none().then(|| {
+        self.snapshot.find(Kind::Policy, policy).is_none().then(|| {
             let remedy =
                 format!("Create it there, or leave the Skyhook out with the annotation {ABANDON}=true.");
             (
@@ -134,8 +141,8 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Gives a parked target everything that it lacks. Returns nothing once it is complete.
-    fn fill(&mut self, related: &RelatedObjects<'a>, target: &'a Object) -> Option<Wait> {
+    /// Gives a parked target the node state, spec, status and ConfigMaps. `None` means that it has them all.
+    fn populate_parked(&mut self, related: &RelatedObjects<'a>, target: &'a Object) -> Option<Wait> {
         let is_copying = self.copy_node_state(related) || self.lacks_shared_keys;
         if let Some(wait) = related.source.and_then(|source| self.sync_parked(source, target)) {
             return Some(wait);
@@ -143,15 +150,15 @@ impl<'a> Pass<'a> {
         if is_copying {
             return Some((State::CopyingState, COPYING.into()));
         }
-        // A status patch takes as much memory as a step for each of its nodes, so they share that limit.
+        // A status patch takes about the memory of one step per node, so the limit on steps applies.
         let has_room = self.carried_nodes < self.options.most_steps;
         let status = (related.source.filter(|_| has_room))
-            .and_then(|source| carry_status(self.cluster, source, target, &related.nodes, self.options.now));
+            .and_then(|source| carry_status(self.snapshot, source, target, &related.nodes, self.options.now));
         self.carried_nodes += status.as_ref().map_or(0, |_| related.nodes.len());
         let is_carrying =
             self.write(status, Some(target), "StatusCarried", "Carried over the Skyhook's status.")
                 || !has_room;
-        if self.converge_config_maps(related, target) || is_carrying {
+        if self.transfer_config_maps(related, target) || is_carrying {
             return Some((
                 State::CarryingOver,
                 "Handing its status and ConfigMaps to the NodeWright.".into(),
@@ -160,22 +167,22 @@ impl<'a> Pass<'a> {
         self.await_policy(target)
     }
 
-    pub(super) fn converge_config_maps(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
-        self.write_many(related.config_maps.iter().filter_map(|config_map| converge(config_map, target)))
+    pub(super) fn transfer_config_maps(&mut self, related: &RelatedObjects<'a>, target: &Object) -> bool {
+        self.write_many(related.config_maps.iter().filter_map(|config_map| transfer(config_map, target)))
     }
 
     fn sync_parked(&mut self, source: &Object, target: &Object) -> Option<Wait> {
         let mirror = Mirror { kind: Kind::NodeWright, source };
         let drift = mirror.drift(target);
         if drift == Drift::Conflict {
-            return Some((State::Conflict, conflict(Kind::NodeWright, target.name())));
+            return Some((State::Conflict, conflict_message(Kind::NodeWright, target.name())));
         }
         if let Some(wait) = self.await_policy(source).filter(|_| drift == Drift::Spec) {
             return Some(wait);
         }
         let mut edit = MetadataEdit::of(&target.metadata);
-        mirror.catch_up(target, drift, &mut edit);
-        for (key, value) in stops(source, &target.metadata.annotations) {
+        mirror.sync(target, drift, &mut edit);
+        for (key, value) in pause_and_disable(source, &target.metadata.annotations) {
             edit.annotate(key, value.as_deref());
         }
         let message = "Took the Skyhook's present spec, pause and disable.";
@@ -189,14 +196,16 @@ impl<'a> Pass<'a> {
         let name = related.name;
         let verifier = Verifier::new(related.source, target);
         let reruns = if is_parked_for_rollback(target) {
-            verifier.where_legacy_counts(&related.nodes)
+            verifier.check_existing_target(&related.nodes)
         } else {
             let recorded = related.source.map(|source| source.status_field("nodeState")).unwrap_or_default();
-            verifier.everywhere(self.cluster, recorded, &related.nodes)
+            verifier.check_new_target(self.snapshot, recorded, &related.nodes)
         };
         if let Some(reruns) = reruns.describe() {
-            let remedy =
-                format!("Correct its spec or the nodes' state, or accept that and {}.", take_over(target));
+            let remedy = format!(
+                "Correct its spec or the nodes' state, or accept that and {}.",
+                take_over_advice(target)
+            );
             return Some((
                 State::WouldRunAgain,
                 format!(
@@ -204,8 +213,9 @@ impl<'a> Pass<'a> {
                 ),
             ));
         }
-        (self.cluster.operator.is_some() && target.phase() != "paused").then(|| {
-            let remedy = format!("If it never does, scale the operator to zero, or {}.", take_over(target));
+        (self.snapshot.operator.is_some() && target.phase() != "paused").then(|| {
+            let remedy =
+                format!("If it never does, scale the operator to zero, or {}.", take_over_advice(target));
             (
                 State::AwaitingOperator,
                 format!("Waits until the operator has marked NodeWright {name} as paused. {remedy}"),
@@ -213,7 +223,7 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Priorities order the objects against each other, so none starts while another is missing.
+    /// Priorities order the NodeWrights against each other, so none is unparked until all are verified.
     pub(super) fn unpark_together(
         &mut self,
         mut verified: Vec<(&RelatedObjects<'a>, &'a Object)>,

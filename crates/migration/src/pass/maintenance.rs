@@ -1,48 +1,48 @@
-//! Names that are not being migrated: released, deleted or left out.
+//! Objects that are not being migrated, because they are unparked, deleted or abandoned.
 
 use gatewright_api::keys::{ABANDON, DISABLE, LEGACY_FINALIZER, PARKED, PAUSE};
 use gatewright_api::{Group, Kind};
 use gatewright_k8s::MetadataEdit;
 
 use super::Pass;
-use super::steps::conflict;
+use super::migrating::conflict_message;
 use crate::carry::was_carried;
 use crate::copy_state::{CopyState, NodeKeys};
 use crate::mirror::{Drift, Mirror, is_mirrored};
-use crate::parking::{is_in_flight, is_taken_over};
-use crate::related::{RelatedObjects, Role};
+use crate::parking::{is_taken_over, is_unfinished};
+use crate::related::{RelatedObjects, Situation};
 use crate::snapshot::Object;
 use crate::status::State;
 use crate::verify::{Verifier, at_risk_in};
 
-/// The way back into the migration for a NodeWright that runs free.
-pub(super) fn park_by_hand(target: &Object) -> String {
+/// The command that parks a NodeWright, which makes the migration copy and verify its state.
+pub(super) fn park_command(target: &Object) -> String {
     let was_paused = target.metadata.is_set(PAUSE);
     format!("kubectl annotate --overwrite nodewright {} {PAUSE}=true {PARKED}={was_paused}", target.name())
 }
 
-/// What is left to do about a Skyhook whose NodeWright is released.
-pub(super) fn whats_next(source: &Object) -> String {
+/// What a user can still do with a Skyhook whose NodeWright is unparked.
+pub(super) fn migrated_advice(source: &Object) -> String {
     let next =
         "Rolling back is possible while the Skyhook exists. Delete it to have the legacy state pruned.";
     let caveat = " It is unfinished, so delete it before you start a release from v0.18 to v0.22, which it would halt.";
-    [next, if is_in_flight(source) { caveat } else { "" }].concat()
+    [next, if is_unfinished(source) { caveat } else { "" }].concat()
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn maintain(&mut self, related: &RelatedObjects<'a>, role: Role<'a>) {
+    pub(super) fn maintain(&mut self, related: &RelatedObjects<'a>, situation: Situation<'a>) {
         let name = related.name;
-        match (role, related.source) {
-            (Role::Abandoned { source }, _) => {
-                let heir = related
+        match (situation, related.source) {
+            (Situation::Abandoned { source }, _) => {
+                let new_owner = related
                     .target
                     .filter(|target| source.metadata.is_terminating() && !target.metadata.is_terminating());
-                if !heir.is_some_and(|target| self.converge_config_maps(related, target)) {
+                if !new_owner.is_some_and(|target| self.transfer_config_maps(related, target)) {
                     self.remove_finalizer(source);
                 }
                 self.report_abandoned(related);
             }
-            (Role::Stranded, _) => {
+            (Situation::SourceGone, _) => {
                 let message = format!(
                     "Stays parked, since Skyhook {name} was deleted meanwhile. Delete the NodeWright too, or keep it and have it \
                      verified and released: kubectl annotate nodewright {name} {}-.",
@@ -50,10 +50,10 @@ impl<'a> Pass<'a> {
                 );
                 self.report(related, State::SourceGone, message);
             }
-            (Role::Unparked { target }, Some(source)) => self.follow_source(related, source, target),
-            (Role::Unparked { target }, None) => self.clean_up_after(related, target),
-            (Role::TargetDeleted, Some(source)) => self.handle_deleted_target(related, source),
-            (Role::Orphaned, _) => self.keep_orphan(related),
+            (Situation::Unparked { target }, Some(source)) => self.follow_source(related, source, target),
+            (Situation::Unparked { target }, None) => self.clean_up_after(related, target),
+            (Situation::TargetDeleted, Some(source)) => self.handle_deleted_target(related, source),
+            (Situation::Orphaned, _) => self.maintain_orphan(related),
             _ => {}
         }
     }
@@ -61,8 +61,8 @@ impl<'a> Pass<'a> {
     fn follow_source(&mut self, related: &RelatedObjects<'a>, source: &'a Object, target: &'a Object) {
         let name = related.name;
         let mirror = Mirror { kind: Kind::NodeWright, source };
-        let is_converging = self.converge_config_maps(related, target);
-        if !is_converging && self.remove_finalizer(source) {
+        let is_transferring = self.transfer_config_maps(related, target);
+        if !is_transferring && self.remove_finalizer(source) {
             return self.report(
                 related,
                 State::Finalizing,
@@ -77,28 +77,28 @@ impl<'a> Pass<'a> {
             return self.report(related, State::Syncing, "Bringing its NodeWright up to date.");
         }
         if drift == Drift::Conflict {
-            return self.report(related, State::Conflict, conflict(Kind::NodeWright, name));
+            return self.report(related, State::Conflict, conflict_message(Kind::NodeWright, name));
         }
         if (is_taken_over(target) || !was_carried(target)) && mirror.has_same_spec(target) {
-            // Upstream's bridge leaves out nodes that are not selected, and nothing runs on those.
+            // The bridge leaves out nodes that are not selected, and nothing runs on those.
             let is_bridged = is_mirrored(target) && !is_taken_over(target);
-            let counts = |keys: &&NodeKeys<'_>| {
+            let is_checked = |keys: &&NodeKeys<'_>| {
                 keys.has_equal_state()
                     || (!is_bridged
-                        && matches!(keys.copy_state, CopyState::Uncopied | CopyState::LegacyMoved))
+                        && matches!(keys.copy_state, CopyState::Uncopied | CopyState::LegacyChanged))
             };
-            let reruns =
-                Verifier::new(Some(source), target).where_legacy_counts(related.nodes.iter().filter(counts));
+            let reruns = Verifier::new(Some(source), target)
+                .check_existing_target(related.nodes.iter().filter(is_checked));
             if let Some(reruns) = reruns.describe() {
                 let message = format!(
                     "NodeWright {name} lacks some of this Skyhook's state, so packages would run again. Park it to have that \
                      carried over: {}. They are: {reruns}.",
-                    park_by_hand(target)
+                    park_command(target)
                 );
                 return self.report(related, State::WouldRunAgain, message);
             }
         }
-        let next = whats_next(source);
+        let next = migrated_advice(source);
         if is_taken_over(target) {
             self.report(
                 related,
@@ -112,7 +112,7 @@ impl<'a> Pass<'a> {
 
     fn sync_unparked(&mut self, mirror: Mirror<'_>, target: &Object, drift: Drift) -> bool {
         let mut edit = MetadataEdit::of(&target.metadata);
-        mirror.catch_up(target, drift, &mut edit);
+        mirror.sync(target, drift, &mut edit);
         for (stop, key) in [("pause", PAUSE), ("disable", DISABLE)] {
             if drift == Drift::Spec && mirror.source.metadata.is_set(&Group::Legacy.key(stop)) {
                 edit.annotate(key, Some("true"));
