@@ -24,9 +24,6 @@ use crate::related::{RelatedObjects, Situation};
 use crate::snapshot::{Object, Snapshot};
 use crate::status::{ObjectStatus, State};
 
-/// How many names a message lists.
-const SHOWN: usize = 5;
-
 /// What a pass depends on besides the [`Snapshot`].
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -130,12 +127,9 @@ impl Pass<'_> {
         let node = related.nodes.first().map(|keys| (&keys.node.metadata, Resource::NODE));
         if let Some((metadata, resource)) = object.or(node) {
             self.migration.statuses.push(ObjectStatus {
-                subject: metadata.reference(resource),
-                uid: metadata.uid.clone(),
                 name: related.name.to_owned(),
-                state,
-                message: message.into(),
                 window_ends: related.target.and_then(|target| self.window_end(target)),
+                ..ObjectStatus::new(resource, metadata, state, message.into())
             });
         }
     }

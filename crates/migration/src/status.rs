@@ -1,9 +1,12 @@
 //! Each object's migration state, for events, metrics and `gatewright status`.
 
 use gatewright_k8s::EventType::{self, Normal, Warning};
-use gatewright_k8s::{Event, ObjectRef};
+use gatewright_k8s::{Event, Metadata, ObjectRef, Resource};
 use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantArray};
+
+/// How many names a message lists.
+pub(crate) const SHOWN: usize = 5;
 
 /// One row for each state: its name, the event that is repeated while it lasts, and its meaning.
 macro_rules! states {
@@ -79,6 +82,11 @@ pub struct ObjectStatus {
 }
 
 impl ObjectStatus {
+    pub(crate) fn new(resource: Resource, metadata: &Metadata, state: State, message: String) -> Self {
+        let (uid, name) = (metadata.uid.clone(), metadata.name.clone());
+        Self { subject: metadata.reference(resource), uid, name, state, message, window_ends: None }
+    }
+
     pub(crate) fn ongoing_event(&self) -> Option<Event> {
         let event = Event::normal(self.subject.clone(), &self.uid, self.state.into(), &self.message);
         Some(Event { kind: self.state.event_type()?, ..event })

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::copy_state::{CopyState, NodeKeys};
 use crate::snapshot::{Object, Snapshot};
-
-const SHOWN: usize = 5;
+use crate::status::SHOWN;
 
 /// An object's packages, with the parts of its status that decide whether they are done.
 pub(crate) struct Packages<'a> {

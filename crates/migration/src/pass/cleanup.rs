@@ -5,14 +5,14 @@ use gatewright_api::keys::{LEGACY_MIGRATED_AT, PARKED, PAUSE};
 use gatewright_k8s::{MetadataEdit, Resource, Write, listed, timestamp};
 use jiff::Timestamp;
 
+use super::Pass;
 use super::maintenance::park_command;
-use super::{Pass, SHOWN};
 use crate::config_maps;
 use crate::mirror::is_mirrored;
 use crate::node_edit::Operation;
 use crate::related::RelatedObjects;
 use crate::snapshot::Object;
-use crate::status::State;
+use crate::status::{SHOWN, State};
 
 const PRUNING: &str =
     "Pruning the legacy state, since the Skyhook is gone and the rollback window has closed.";

@@ -5,7 +5,7 @@ use gatewright_api::keys::{ABANDON, MIRRORED_FROM, PARKED, PAUSE};
 use gatewright_k8s::{Event, MetadataEdit, Step, counted, listed, quoted};
 use gatewright_policy::Finding;
 
-use super::{Pass, SHOWN};
+use super::Pass;
 use crate::carry::carry_status;
 use crate::config_maps::transfer;
 use crate::mirror::{Drift, Mirror};
@@ -14,7 +14,7 @@ use crate::parking::{
 };
 use crate::related::{RelatedObjects, Situation};
 use crate::snapshot::Object;
-use crate::status::State;
+use crate::status::{SHOWN, State};
 use crate::verify::Verifier;
 
 /// The state and message of an object that gets no further in this pass.

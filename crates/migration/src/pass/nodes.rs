@@ -3,11 +3,11 @@
 use gatewright_api::{Group, Mode};
 use gatewright_k8s::{Node, Resource, listed};
 
-use super::{Pass, SHOWN};
+use super::Pass;
 use crate::copy_state::{CopyState, NodeKeys};
 use crate::node_edit::{NodeWork, Operation, awaits_shared_keys, has_only_legacy_ignore};
 use crate::related::RelatedObjects;
-use crate::status::{ObjectStatus, State};
+use crate::status::{ObjectStatus, SHOWN, State};
 
 impl<'a> Pass<'a> {
     fn work_on(&mut self, node: &'a Node) -> &mut NodeWork<'a> {
@@ -87,14 +87,9 @@ impl<'a> Pass<'a> {
             .collect();
         if let Some(first) = concerned.first() {
             let names = listed(concerned.iter().map(|node| &node.name), SHOWN);
-            self.migration.statuses.push(ObjectStatus {
-                subject: first.reference(Resource::NODE),
-                uid: first.uid.clone(),
-                name: String::new(),
-                state,
-                message: format!("{opening} {names}. {advice}"),
-                window_ends: None,
-            });
+            let status =
+                ObjectStatus::new(Resource::NODE, first, state, format!("{opening} {names}. {advice}"));
+            self.migration.statuses.push(ObjectStatus { name: String::new(), ..status });
         }
     }
 }

@@ -21,14 +21,8 @@ impl<'a> Pass<'a> {
                 Some((State::LeftToBridge, _)) if has_target => (State::Migrated, MIGRATED_ADVICE.into()),
                 blocked => blocked.unwrap_or_else(|| self.mirror_policy(source)),
             };
-            self.migration.statuses.push(ObjectStatus {
-                subject: source.metadata.reference(Kind::LegacyPolicy.resource()),
-                uid: source.metadata.uid.clone(),
-                name: source.name().to_owned(),
-                state,
-                message,
-                window_ends: None,
-            });
+            let status = ObjectStatus::new(Kind::LegacyPolicy.resource(), &source.metadata, state, message);
+            self.migration.statuses.push(status);
         }
     }
 
