@@ -10,7 +10,7 @@ use crate::mirror::{Mirror, is_mirrored};
 use crate::ownership::give_up_fields;
 use crate::snapshot::{Keys, Object};
 
-/// Whether the Skyhook's rollout was unfinished when its operator stopped.
+/// Whether the Skyhook's rollout was under way, and neither paused nor disabled, when its operator stopped.
 pub(crate) fn is_unfinished(source: &Object) -> bool {
     let is_stopped = ["pause", "disable"].iter().any(|stop| source.metadata.is_set(&Group::Legacy.key(stop)));
     !is_stopped && !matches!(&*source.phase(), "" | "complete" | "paused" | "disabled")

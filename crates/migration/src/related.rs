@@ -136,7 +136,7 @@ impl<'a> RelatedObjects<'a> {
     /// Why this Skyhook keeps every object from being migrated, with the remedy.
     pub fn hold(&self) -> Option<String> {
         let name = self.name;
-        let in_flight = self.source.filter(|source| is_unfinished(source) && !migrates_paused(source)).map(|source| {
+        let rollout = self.source.filter(|source| is_unfinished(source) && !migrates_paused(source)).map(|source| {
             format!(
                 "Skyhook {name} is {}. Let the old operator finish it, or migrate it as it stands, paused: \
                  kubectl annotate skyhook {name} {MIGRATE_PAUSED}=true.",
@@ -148,6 +148,6 @@ impl<'a> RelatedObjects<'a> {
             listed(unfinished.map(|pod| format!("{}/{}", pod.metadata.namespace, pod.metadata.name)), 3);
         let running = (!pods.is_empty())
             .then(|| format!("Package pods of {name} have not ended: {pods}. Wait for them, or delete a pod that will never finish."));
-        in_flight.into_iter().chain(running).reduce(|first, second| format!("{first} {second}"))
+        rollout.into_iter().chain(running).reduce(|first, second| format!("{first} {second}"))
     }
 }

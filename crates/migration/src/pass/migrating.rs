@@ -59,23 +59,23 @@ impl<'a> Pass<'a> {
             .holds
             .get(related.name)
             .map(|hold| (State::Holding, format!("Holds the whole migration. {hold}")));
-        let (state, message) =
-            match (situation, own_hold.or_else(|| Some((State::Held, self.held_message()?)))) {
-                (Situation::ToPark { target, cause }, _) => {
-                    let message = "Parked, since its state is not complete.";
-                    self.write(park(related.source, target, cause), Some(target), "Parked", message);
-                    (State::Parking, message.into())
+        let hold = own_hold.or_else(|| Some((State::Held, self.held_message()?)));
+        let (state, message) = match (situation, hold) {
+            (Situation::ToPark { target, cause }, _) => {
+                let message = "Parked, since its state is not complete.";
+                self.write(park(related.source, target, cause), Some(target), "Parked", message);
+                (State::Parking, message.into())
+            }
+            (_, Some(wait)) => wait,
+            (Situation::ToCreate { source }, None) => self.create(related, source),
+            (Situation::Parked { target }, None) => {
+                match self.populate_parked(related, target).or_else(|| self.verify(related, target)) {
+                    Some(wait) => wait,
+                    None => return Some(target),
                 }
-                (_, Some(wait)) => wait,
-                (Situation::ToCreate { source }, None) => self.create(related, source),
-                (Situation::Parked { target }, None) => {
-                    match self.populate_parked(related, target).or_else(|| self.verify(related, target)) {
-                        Some(wait) => wait,
-                        None => return Some(target),
-                    }
-                }
-                (_, None) => return None,
-            };
+            }
+            (_, None) => return None,
+        };
         self.report(related, state, message);
         None
     }
@@ -91,8 +91,8 @@ impl<'a> Pass<'a> {
     }
 
     fn create(&mut self, related: &RelatedObjects<'a>, source: &'a Object) -> Wait {
-        // Copied node state without a target would look as if the target had been deleted, and that of a
-        // terminating source is not recreated. Only ConfigMaps that the source still owns rule that out.
+        // Copied node state with no target looks as if the target was deleted, and a terminating source's
+        // target is not recreated. ConfigMaps that the source still owns show otherwise, if it has any.
         let must_create_first = source.metadata.is_terminating() && !related.has_legacy_config_maps();
         let is_copying = !must_create_first && self.copy_node_state(related);
         let write = match (Mirror { kind: Kind::NodeWright, source }).create(initial_annotations(source)) {
