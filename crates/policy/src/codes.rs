@@ -15,7 +15,7 @@ macro_rules! rules {
 
 pub mod deployment_policy;
 pub mod files;
-pub mod legacy;
+pub(crate) mod legacy;
 pub mod nodewright;
 pub mod request;
 pub mod trust;
@@ -30,10 +30,12 @@ pub static AREAS: [(&str, &[&Rule]); 6] = [
     ("Files", files::ALL),
 ];
 
+/// Every rule, in the order of [`AREAS`].
 pub fn all() -> impl Iterator<Item = &'static Rule> {
     AREAS.iter().flat_map(|(_, rules)| rules.iter().copied())
 }
 
+/// The rule with exactly this code.
 pub fn find(code: &str) -> Option<&'static Rule> {
     all().find(|rule| rule.code == code)
 }
@@ -44,7 +46,6 @@ mod tests {
     use std::fmt::Write;
 
     use super::*;
-    use crate::Effect;
 
     const INTRODUCTION: &str = "# Rule codes
 
@@ -67,18 +68,13 @@ Every denial and warning names one of these codes, and `gatewright explain CODE`
     }
 
     #[test]
-    fn rule_reference_is_in_step_with_the_catalogue() {
+    fn rule_reference_matches_the_catalogue() {
         let mut page = INTRODUCTION.to_owned();
         for (title, rules) in AREAS {
             write!(page, "\n## {title}\n\n| Code | Effect | Reason | Remedy |\n| --- | --- | --- | --- |\n")
                 .unwrap();
             for Rule { code, effect, reason, remedy } in rules {
-                let effect = match effect {
-                    Effect::Deny => "deny",
-                    Effect::Guard => "guard",
-                    Effect::Undecodable => "undecodable",
-                    Effect::Warn => "warn",
-                };
+                let effect = format!("{effect:?}").to_lowercase();
                 writeln!(
                     page,
                     "| `{code}` | {effect} | {} | {} |",

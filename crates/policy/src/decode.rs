@@ -11,9 +11,9 @@ use crate::findings::Findings;
 
 /// Bounds the memory of a decoded spec. A spec that etcd can store has far fewer.
 const MOST_VALUES: usize = 400_000;
-/// A tree of JSON values takes many times the memory of a decoded spec.
+/// Lower, since a `Value` takes many times the memory of a decoded spec.
 const MOST_VALUES_IN_A_TREE: usize = 60_000;
-/// Each wrong type costs another pass.
+/// Finding each one takes another decoding of the spec.
 const MOST_WRONG_TYPES: usize = 10;
 
 /// Values of the wrong type are reported and read as absent, so that the other rules still run.
@@ -38,7 +38,7 @@ pub(crate) fn spec<'a, T: Deserialize<'a> + Default>(
     decoded.map(|spec| spec.into_option().unwrap_or_default())
 }
 
-/// The spec as a tree. `None` if it is past a limit.
+/// The spec as a `Value`. `None` if it is past a limit.
 pub(crate) fn tree(object: &Object<'_>) -> Option<Value> {
     match object.spec {
         "" => Some(Value::Null),
@@ -49,34 +49,34 @@ pub(crate) fn tree(object: &Object<'_>) -> Option<Value> {
 
 /// The path of the value that did not decode, and what was expected there.
 fn locate(error: &serde_path_to_error::Error<serde_json::Error>) -> (Vec<Segment>, String) {
-    let steps = error.path().iter().filter_map(|segment| match segment {
+    let segments = error.path().iter().filter_map(|segment| match segment {
         serde_path_to_error::Segment::Map { key } => Some(Segment::Key(key.clone())),
         serde_path_to_error::Segment::Seq { index } => Some(Segment::Index(*index)),
         _ => None,
     });
-    // Serde's message quotes the value before this point, and the value may be a secret.
+    // Only the end of serde's message is kept: the rest quotes the value, which may be a secret.
     let message = error.inner().to_string();
     let expected = match message.rsplit_once(", expected ").map_or("", |(_, expected)| expected) {
         "i64" => "a whole number",
         "a boolean" => "true or false",
         other => other,
     };
-    (steps.collect(), expected.to_owned())
+    (segments.collect(), expected.to_owned())
 }
 
-/// Decodes, and takes out each value that stands in the way.
+/// Reports each value of the wrong type and replaces it with null, until the spec decodes.
 fn without_wrong_types<'a, T: Deserialize<'a>>(mut spec: Value, findings: &mut Findings) -> Option<T> {
     for _ in 0..MOST_WRONG_TYPES {
-        let (steps, expected) = match serde_path_to_error::deserialize(spec.clone()) {
+        let (segments, expected) = match serde_path_to_error::deserialize(spec.clone()) {
             Ok(decoded) => return Some(decoded),
             Err(error) => locate(&error),
         };
-        let slot = steps.iter().try_fold(&mut spec, |parent, step| match step {
+        let slot = segments.iter().try_fold(&mut spec, |parent, segment| match segment {
             Segment::Key(key) => parent.get_mut(key),
             Segment::Index(index) => parent.get_mut(index),
         });
         let found = slot.map(Value::take).unwrap_or_default();
-        let path = [Segment::Key("spec".into())].into_iter().chain(steps).collect();
+        let path = [Segment::Key("spec".into())].into_iter().chain(segments).collect();
         let message = format!("must be {expected}, but is {}", describe(&found));
         let mut finding = WRONG_TYPE.at(path, message).offender(found.to_string());
         if expected == "a string" && (found.is_number() || found.is_boolean()) {

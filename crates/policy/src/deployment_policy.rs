@@ -1,7 +1,6 @@
 //! The rules and defaults of a DeploymentPolicy.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 
 use gatewright_api::{Budget, DEFAULT_COMPARTMENT, Kind, PolicySpec, Strategy};
 use gatewright_k8s::{PatchText, Path, counted, listed, quoted};
@@ -27,13 +26,13 @@ pub(crate) fn check(spec: &PolicySpec<'_>, findings: &mut Findings) {
             let message = format!("{DEFAULT_COMPARTMENT} is the operator's name for all other nodes");
             findings.add(COMPARTMENT_NAME_RESERVED.at(at().field("name"), message));
         }
-        if let Some(first) = earlier(&mut names, name, index) {
+        if let Some(first) = first_seen(&mut names, name, index) {
             let message = format!("compartments[{first}] is also named {}", quoted(name));
             findings.add(COMPARTMENT_NAME_DUPLICATE.at(at().field("name"), message).offender(name));
         }
         check_pace(*compartment.budget, compartment.strategy.as_deref(), at, findings);
         selector::check(compartment.selector(), &COMPARTMENT_SELECTOR, || at().field("selector"), findings);
-        if let Some(first) = earlier(&mut selectors, compartment.selector(), index) {
+        if let Some(first) = first_seen(&mut selectors, compartment.selector(), index) {
             let message =
                 format!("compartment {} has the same selector", quoted(&spec.compartments[first].name));
             let offender = format!("{:?}", compartment.selector());
@@ -44,14 +43,9 @@ pub(crate) fn check(spec: &PolicySpec<'_>, findings: &mut Findings) {
 }
 
 /// Where `key` was first seen, if that was before `index`.
-fn earlier<K: Ord>(seen: &mut BTreeMap<K, usize>, key: K, index: usize) -> Option<usize> {
-    match seen.entry(key) {
-        Entry::Occupied(first) => Some(*first.get()),
-        Entry::Vacant(slot) => {
-            slot.insert(index);
-            None
-        }
-    }
+fn first_seen<K: Ord>(seen: &mut BTreeMap<K, usize>, key: K, index: usize) -> Option<usize> {
+    let first = *seen.entry(key).or_insert(index);
+    (first < index).then_some(first)
 }
 
 fn check_pace(
@@ -94,7 +88,7 @@ pub fn strategy_defaults(
         }
     }
     let mut patch = PatchText::default();
-    let mut fill = |owner: &str, strategy: Option<&Strategy>| {
+    let mut add_defaults = |owner: &str, strategy: Option<&Strategy>| {
         let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else { return };
         let mut pointer = ["/spec/", owner, "/strategy/", name, "/"].concat();
         let parent = pointer.len();
@@ -104,9 +98,9 @@ pub fn strategy_defaults(
             patch.add(&pointer, &default);
         }
     };
-    fill("default", spec.default_pace().strategy.as_deref());
+    add_defaults("default", spec.default_pace().strategy.as_deref());
     for (index, compartment) in spec.compartments.iter().enumerate() {
-        fill(&format!("compartments/{index}"), compartment.strategy.as_deref());
+        add_defaults(&format!("compartments/{index}"), compartment.strategy.as_deref());
     }
     Ok(patch)
 }

@@ -9,10 +9,10 @@ use gatewright_rollout::NodeIndex;
 
 use crate::Object;
 
-/// The default is to know nothing, as without a cluster.
+/// The cluster state that one review needs. The default knows nothing, as without a cluster.
 #[derive(Clone, Default)]
 pub struct Facts {
-    /// About the policy that [`crate::Object::policy_name`] names.
+    /// About the policy that [`Object::policy_name`] names.
     pub policy: PolicyFact,
     /// Which operator runs.
     pub operator: Option<Operator>,
@@ -25,7 +25,7 @@ pub struct Facts {
 /// Whether the DeploymentPolicy that an object names exists.
 #[derive(Clone, Debug, Default)]
 pub enum PolicyFact {
-    /// Nobody has looked.
+    /// It was not looked up.
     #[default]
     Unchecked,
     /// With the JSON of its spec, which is empty if it has none that can be read.
@@ -49,7 +49,7 @@ impl Policies {
         Object::parse(json).map(|policy| policy.spec).unwrap_or_default().into()
     }
 
-    /// Forgets a policy.
+    /// Does nothing for an unknown policy.
     pub fn remove(&mut self, group: Group, name: &str) {
         self.0.entry(group).or_default().remove(name);
     }

@@ -1,8 +1,8 @@
 //! What a rule returns, and the catalogue entry behind it.
 
 use std::cmp::Ordering;
-use std::fmt;
 
+use derive_more::Display;
 use gatewright_k8s::Path;
 use strum::IntoStaticStr;
 
@@ -13,7 +13,7 @@ pub(crate) enum Severity {
     Warning,
 }
 
-/// How a rule's findings weigh on a request.
+/// What a rule's findings do to a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// Denies, unless the webhook runs in `warn` mode.
@@ -22,15 +22,20 @@ pub enum Effect {
     Guard,
     /// The request cannot be understood: denies in every mode, with code 400.
     Undecodable,
+    /// Admits, with a warning.
     Warn,
 }
 
-/// One entry of the catalogue. Users match on `code`, so it never changes.
+/// One entry of the catalogue in [`crate::codes`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
+    /// Users match on it, so it never changes.
     pub code: &'static str,
+    /// Also sets the severity that its findings start with.
     pub effect: Effect,
+    /// Markdown, for the rule reference and `gatewright explain`.
     pub reason: &'static str,
+    /// Plain text. A finding may replace it with a more specific one.
     pub remedy: &'static str,
 }
 
@@ -48,10 +53,14 @@ impl Rule {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One error or warning about an object. It displays as the line that users see.
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
+#[display("{} [{}]. {remedy}", self.headline(), rule.code)]
 pub struct Finding {
+    /// Compare it with the statics in [`crate::codes`].
     pub rule: &'static Rule,
     pub(crate) severity: Severity,
+    /// The root if the finding is about the whole object or request.
     pub path: Path,
     /// One clause without a final full stop.
     pub message: String,
@@ -60,15 +69,16 @@ pub struct Finding {
     pub(crate) offender: Offender,
 }
 
-/// What is at fault, which tells a stored fault from a new one. It is never shown.
+/// The offending value, by which an update tells a stored fault from a new one. It is never shown.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Offender {
     Value(String),
-    /// Each dependency among packages that all wait for each other.
+    /// The `dependsOn` edges among packages that form cycles.
     Edges(Vec<(String, String)>),
 }
 
 impl Finding {
+    /// Replaces the rule's general remedy.
     #[must_use]
     pub fn remedy(mut self, remedy: impl Into<String>) -> Self {
         self.remedy = remedy.into();
@@ -81,7 +91,7 @@ impl Finding {
         self
     }
 
-    /// Opens the remedy with the near miss for a misspelt name, if there is one.
+    /// Puts "Did you mean ...?" before the remedy, if there is a near miss.
     #[must_use]
     pub fn suggest(mut self, near_miss: Option<&str>) -> Self {
         if let Some(name) = near_miss {
@@ -90,6 +100,7 @@ impl Finding {
         self
     }
 
+    /// False for a warning, including a downgraded error.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
@@ -112,11 +123,5 @@ impl Finding {
     /// The order in which findings are shown: errors first, then by path and code.
     pub fn report_order(&self, other: &Self) -> Ordering {
         (self.severity, &self.path, self.rule.code).cmp(&(other.severity, &other.path, other.rule.code))
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} [{}]. {}", self.headline(), self.rule.code, self.remedy)
     }
 }

@@ -8,7 +8,7 @@ use crate::Finding;
 use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
 use crate::finding::Offender;
 
-/// Of each severity.
+/// For errors and for warnings, separately.
 const MOST_FINDINGS: usize = 2000;
 /// Looking for a near miss costs far more than any rule, and few findings are ever shown.
 const MOST_SUGGESTIONS: usize = 32;
@@ -22,12 +22,12 @@ pub(crate) struct Findings {
     wrong_types: Vec<Path>,
     suggestions: usize,
     glob_work: usize,
-    is_cut_short: bool,
+    is_incomplete: bool,
 }
 
 impl Findings {
     pub fn add(&mut self, finding: Finding) {
-        // A value of the wrong type reads as absent, and complaints about that would mislead.
+        // A value of the wrong type reads as absent, so further findings on it would mislead.
         if self.wrong_types.iter().any(|path| finding.path.starts_with(path)) {
             return;
         }
@@ -41,14 +41,14 @@ impl Findings {
         } else if self.errors < MOST_FINDINGS {
             self.errors += 1;
             self.all.push(finding);
-        } else if !self.is_cut_short {
+        } else if !self.is_incomplete {
             self.too_large(format!("the spec has more than {MOST_FINDINGS} faults"));
         }
     }
 
-    /// Says, once, that the spec could not be checked to the end.
+    /// Reports, at most once, that the spec could not be checked completely.
     pub fn too_large(&mut self, message: String) {
-        if !std::mem::replace(&mut self.is_cut_short, true) {
+        if !std::mem::replace(&mut self.is_incomplete, true) {
             self.errors += 1;
             self.all.push(SPEC_TOO_LARGE.at(Path::of("spec"), message));
         }
@@ -63,10 +63,10 @@ impl Findings {
         if self.suggestions > MOST_SUGGESTIONS { None } else { near_miss(word, candidates) }
     }
 
-    /// Whether there is still room to match a glob of this length against keys of this total length.
+    /// Counts matching a glob of this length against keys of this total length. False once past the limit.
     pub fn may_match(&mut self, pattern: usize, keys: usize) -> bool {
         self.glob_work = self.glob_work.saturating_add(pattern.saturating_mul(keys));
-        if self.glob_work > MOST_GLOB_WORK && !self.is_cut_short {
+        if self.glob_work > MOST_GLOB_WORK && !self.is_incomplete {
             self.too_large(
                 "the configInterrupts globs and configMap keys are too many or too long to match".into(),
             );
@@ -78,8 +78,8 @@ impl Findings {
         self.errors > 0
     }
 
-    /// Turns the errors that the stored object has as well into warnings, so that it is never stranded.
-    /// A spec that was not checked to the end could hide a new fault, unless it is unchanged.
+    /// Turns errors that the stored object also has into warnings, so that it can still be updated.
+    /// `spec-too-large` stays an error if the spec has changed, since it could hide a new fault.
     pub fn downgrade_stored(&mut self, stored: &Self, is_spec_unchanged: bool) {
         let cycles = stored.all.iter().map(|old| match &old.offender {
             Offender::Edges(edges) => &edges[..],
@@ -90,7 +90,7 @@ impl Findings {
             stored.all.iter().map(|old| (old.rule.code, &old.path, &old.offender)).collect();
         for finding in self.all.iter_mut().filter(|finding| finding.is_error()) {
             let is_stored = if let Offender::Edges(edges) = &finding.offender {
-                // What is left of a stored cycle may be reported at another path.
+                // After an edit, the rest of a stored cycle may be reported at another path.
                 edges.iter().all(|edge| stored_edges.contains(edge))
             } else {
                 stored.contains(&(finding.rule.code, &finding.path, &finding.offender))

@@ -5,10 +5,10 @@ use std::collections::{HashMap, VecDeque};
 use petgraph::algo::{kosaraju_scc, toposort};
 use petgraph::graph::DiGraph;
 
-/// A set of nodes that all depend on each other.
+/// A strongly connected component: a set of nodes that all depend on each other.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Cycle {
-    /// The shortest way from the set's lowest node back to it, with that node at both ends.
+    /// The shortest path from the set's lowest node back to it, with that node at both ends.
     pub path: Vec<usize>,
     /// Every edge inside the set, sorted.
     pub edges: Vec<(usize, usize)>,
@@ -16,9 +16,6 @@ pub struct Cycle {
 
 pub fn cycles(nodes: usize, edges: &[(usize, usize)]) -> Vec<Cycle> {
     let mut graph = DiGraph::<(), (), usize>::with_capacity(nodes, edges.len());
-    for _ in 0..nodes {
-        graph.add_node(());
-    }
     graph.extend_with_edges(edges);
     if toposort(&graph, None).is_ok() {
         return Vec::new();

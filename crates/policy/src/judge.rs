@@ -70,7 +70,7 @@ fn check_decoding(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, findin
         .retain(|it| it.is_error() && (it.rule.effect == Effect::Undecodable || it.rule == &SPEC_TOO_LARGE));
 }
 
-/// The rules about what an object is. Returns the spec of a NodeWright or Skyhook, if it decodes.
+/// The rules that need no earlier version. Returns the spec of a NodeWright or Skyhook, if it decodes.
 fn check_object<'a>(
     kind: Kind,
     new: &Object<'a>,

@@ -46,9 +46,9 @@ pub(crate) fn read_only(
     };
     if old.spec != new.spec {
         if let Some((old, new)) = decode::tree(old).zip(decode::tree(new)) {
-            for steps in spec_changes(kind, &old, &new) {
-                let hint = if regains_its_tag(&steps, &old, &new) { TAG_HINT } else { "" };
-                findings.add(edit(Path::from_iter(steps), &format!("{hint}Edit")));
+            for segments in spec_changes(kind, &old, &new) {
+                let hint = if only_adds_tag(&segments, &old, &new) { TAG_HINT } else { "" };
+                findings.add(edit(Path::from_iter(segments), &format!("{hint}Edit")));
             }
         } else {
             findings.add(edit(Path::of("spec"), "Edit"));
@@ -70,9 +70,9 @@ pub(crate) fn read_only(
 
 const TAG_HINT: &str = "If the manifest is unchanged, remove the tag from it: the stored copy has none. ";
 
-/// The pre-rename webhook cut the tag off an image before it was stored.
-fn regains_its_tag(steps: &[Segment], old: &Value, new: &Value) -> bool {
-    let [_, _, Segment::Key(package), Segment::Key(field)] = steps else { return false };
+/// Whether the change only adds a tag to an image. The old webhook removed tags before storing an object.
+fn only_adds_tag(segments: &[Segment], old: &Value, new: &Value) -> bool {
+    let [_, _, Segment::Key(package), Segment::Key(field)] = segments else { return false };
     let [old, new] = [old, new].map(|spec| spec["packages"][package]["image"].as_str().unwrap_or_default());
     field == "image" && new.split_once(':').is_some_and(|(repository, _)| repository == old)
 }

@@ -1,4 +1,4 @@
-//! The two moments at which a user's write could make a migration run packages again.
+//! Denies creating or unpausing a NodeWright before its state is migrated, which would run packages again.
 
 use gatewright_api::{Mode, Operator, keys};
 use gatewright_k8s::{Path, quoted};
@@ -7,13 +7,13 @@ use crate::codes::legacy::{MIGRATION_EARLY_CREATE, MIGRATION_EARLY_UNPAUSE};
 use crate::findings::Findings;
 use crate::{Facts, Object};
 
-/// Whether creating this NodeWright would be early if its Skyhook were still unmigrated. When it would
-/// not, nobody needs to find out [`Facts::awaits_migration`].
+/// Whether the operator could start on this new NodeWright before its state is migrated. If not,
+/// [`Facts::awaits_migration`] need not be looked up.
 pub fn could_start_early(new: &Object<'_>, operator: Option<Operator>) -> bool {
     let annotations = &new.annotations;
-    let is_stamped = !annotations.mirrored_from.is_empty() && annotations.mirrored_from == new.name;
+    let is_mirrored = !annotations.mirrored_from.is_empty() && annotations.mirrored_from == new.name;
     let is_parked = annotations.is_parked && annotations.pause == "true";
-    !is_stamped && !is_parked && operator.is_none_or(|operator| operator.mode != Mode::Bridged)
+    !is_mirrored && !is_parked && operator.is_none_or(|operator| operator.mode != Mode::Bridged)
 }
 
 pub(crate) fn check(new: &Object<'_>, old: Option<&Object<'_>>, facts: &Facts, findings: &mut Findings) {

@@ -21,7 +21,7 @@ use crate::{Facts, Object};
 /// An object with its decoded spec.
 type Decoded<'a> = (&'a Object<'a>, &'a Spec<'a>);
 
-/// The rules about what an object is.
+/// The rules that need no earlier version of the object.
 pub(crate) fn check(
     kind: Kind,
     object: &Object<'_>,

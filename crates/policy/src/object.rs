@@ -21,15 +21,18 @@ pub(crate) struct Annotations<'a> {
     pub is_parked: bool,
 }
 
+/// Borrows from the JSON of an object of any kind. The spec is decoded only when a rule needs it.
 #[derive(Clone, Debug, Default)]
 pub struct Object<'a> {
-    /// The whole object.
+    /// The JSON of the whole object.
     pub text: &'a str,
+    /// Empty if it has only a `generateName`.
     pub name: Cow<'a, str>,
-    pub is_terminating: bool,
+    pub(crate) is_terminating: bool,
     pub(crate) annotations: Annotations<'a>,
-    /// Empty when absent, like the other texts.
-    pub spec: &'a str,
+    /// JSON, and empty when absent, like `managed_fields` and `status`.
+    pub(crate) spec: &'a str,
+    /// How many JSON values the spec has.
     pub(crate) spec_values: usize,
     policy_name: Cow<'a, str>,
     managed_fields: &'a str,
@@ -44,36 +47,35 @@ impl From<JsonError> for Finding {
 }
 
 impl<'a> Object<'a> {
+    /// Checks the syntax and the nesting depth, but not the types in the spec.
     pub fn parse(json: &'a str) -> Result<Self, Finding> {
         Cursor::whole(json, |cursor| Self::read(cursor, None)).map_err(Finding::from)
     }
 
-    /// `counterpart` is the other object of an update. What this one repeats of it is not scanned again.
-    pub fn read(cursor: &mut Cursor<'a>, counterpart: Option<&Self>) -> Result<Self, JsonError> {
+    /// `other` is the other object of an update. Fields with the same text in both are scanned only once.
+    pub fn read(cursor: &mut Cursor<'a>, other: Option<&Self>) -> Result<Self, JsonError> {
         let blank = Self::default();
-        let counterpart = counterpart.unwrap_or(&blank);
+        let other = other.unwrap_or(&blank);
         let mut object = Self::default();
         object.text = cursor.span(|cursor| {
             cursor.object(|cursor, key| match key {
-                "metadata" => object.read_metadata(cursor, counterpart),
-                "spec" => object.read_spec(cursor, counterpart),
-                "status" => {
-                    cursor.span_like(counterpart.status, skip_status).map(|status| object.status = status)
-                }
+                "metadata" => object.read_metadata(cursor, other),
+                "spec" => object.read_spec(cursor, other),
+                "status" => cursor.span_like(other.status, skip_status).map(|status| object.status = status),
                 _ => cursor.skip(),
             })
         })?;
         Ok(object)
     }
 
-    fn read_metadata(&mut self, cursor: &mut Cursor<'a>, counterpart: &Self) -> Result<(), JsonError> {
+    fn read_metadata(&mut self, cursor: &mut Cursor<'a>, other: &Self) -> Result<(), JsonError> {
         cursor.object(|cursor, key| {
             match key {
                 "name" => self.name = cursor.string()?,
                 "deletionTimestamp" => self.is_terminating = !cursor.string()?.is_empty(),
                 "annotations" => cursor.object(|cursor, key| self.annotations.read(cursor, key))?,
                 "managedFields" => {
-                    self.managed_fields = cursor.span_like(counterpart.managed_fields, Cursor::skip)?;
+                    self.managed_fields = cursor.span_like(other.managed_fields, Cursor::skip)?;
                 }
                 _ => cursor.skip()?,
             }
@@ -82,13 +84,13 @@ impl<'a> Object<'a> {
     }
 
     /// Wrong types in the spec are left for its decoding, which can name their paths.
-    fn read_spec(&mut self, cursor: &mut Cursor<'a>, counterpart: &Self) -> Result<(), JsonError> {
-        (self.spec_values, self.policy_name) = (counterpart.spec_values, counterpart.policy_name.clone());
-        self.spec = cursor.span_like(counterpart.spec, |cursor| {
+    fn read_spec(&mut self, cursor: &mut Cursor<'a>, other: &Self) -> Result<(), JsonError> {
+        (self.spec_values, self.policy_name) = (other.spec_values, other.policy_name.clone());
+        self.spec = cursor.span_like(other.spec, |cursor| {
             let before = cursor.values();
             self.policy_name = Cow::default();
-            any_type(cursor.object(|cursor, key| match key {
-                "deploymentPolicy" => any_type(cursor.string().map(|name| self.policy_name = name)),
+            ignore_wrong_type(cursor.object(|cursor, key| match key {
+                "deploymentPolicy" => ignore_wrong_type(cursor.string().map(|name| self.policy_name = name)),
                 _ => cursor.skip(),
             }))?;
             self.spec_values = cursor.values() - before;
@@ -118,7 +120,7 @@ impl<'a> Object<'a> {
     pub(crate) fn installed(&self, mut wanted: HashSet<String>) -> HashSet<String> {
         let mut installed = HashSet::new();
         let node = |cursor: &mut Cursor<'a>| {
-            any_type(cursor.object(|cursor, key| {
+            ignore_wrong_type(cursor.object(|cursor, key| {
                 installed.extend(wanted.take(key));
                 cursor.skip()
             }))
@@ -144,8 +146,8 @@ impl<'a> Annotations<'a> {
     }
 }
 
-/// The cursor passes over a value of the wrong type before it reports it, so reading can go on.
-fn any_type(read: Result<(), JsonError>) -> Result<(), JsonError> {
+/// The cursor skips a value of the wrong type before it reports it, so reading can go on.
+fn ignore_wrong_type(read: Result<(), JsonError>) -> Result<(), JsonError> {
     match read {
         Err(JsonError::Type { .. }) => Ok(()),
         other => other,
@@ -157,12 +159,12 @@ fn read_status<'a>(
     cursor: &mut Cursor<'a>,
     mut node: impl FnMut(&mut Cursor<'a>) -> Result<(), JsonError>,
 ) -> Result<(), JsonError> {
-    any_type(cursor.object(|cursor, key| {
+    ignore_wrong_type(cursor.object(|cursor, key| {
         if key != "nodeState" {
             return cursor.skip();
         }
         let mut previous = "";
-        any_type(
+        ignore_wrong_type(
             cursor.object(|cursor, _| cursor.span_like(previous, &mut node).map(|state| previous = state)),
         )
     }))

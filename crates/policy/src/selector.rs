@@ -1,4 +1,4 @@
-//! Whether a label selector is one that Kubernetes takes.
+//! Whether a label selector is valid in Kubernetes.
 
 use gatewright_api::Selector;
 use gatewright_k8s::names::{is_label_key, is_label_value};

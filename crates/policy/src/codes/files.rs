@@ -1,3 +1,5 @@
+//! Rules on manifest files, which only the commands report.
+
 rules! {
     FILE_SYNTAX = "file-syntax", Deny,
         "kubectl cannot read the document as YAML or JSON, so it would apply nothing from here on.",

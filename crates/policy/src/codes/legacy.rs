@@ -1,4 +1,4 @@
-//! Rules on the legacy group and on the way out of it.
+//! Rules on the legacy group and on the migration.
 
 rules! {
     LEGACY_DEPRECATED = "legacy-deprecated", Warn,

@@ -7,7 +7,7 @@ rules! {
     NAME_LONG = "name-long", Warn,
         "The name has 51 to 53 characters, too many for the node annotations that record a drain.",
         "Use a name of at most 50 characters.";
-    SWITCH_VALUE = "pause-disable-value", Warn,
+    PAUSE_DISABLE_VALUE = "pause-disable-value", Warn,
         "The pause or disable annotation is neither `true` nor `false`. The operator acts on exactly `true`.",
         "Write \"true\", in lower case.";
     LEGACY_ANNOTATION_IGNORED = "legacy-annotation-ignored", Warn,

@@ -16,7 +16,7 @@ const LARGEST_CONFIG_MAP: usize = 1 << 20;
 /// A package's volume takes the package's name, and the pod has this volume already.
 const BUILT_IN_VOLUME: &str = "root-mount";
 
-pub fn check(named: &Named<'_>, has_sound_identity: bool, findings: &mut Findings) {
+pub fn check(named: &Named<'_>, has_valid_identity: bool, findings: &mut Findings) {
     let files = &named.package.config_map;
     let (mut key_bytes, mut bytes) = (0, 0);
     for (key, content) in files.iter() {
@@ -31,7 +31,7 @@ pub fn check(named: &Named<'_>, has_sound_identity: bool, findings: &mut Finding
         findings.add(CONFIG_MAP_SIZE.at(named.at("configMap"), message).offender(format!("{files:?}")));
     }
     if !files.is_empty() {
-        check_derived_names(named, has_sound_identity, findings);
+        check_derived_names(named, has_valid_identity, findings);
     }
 
     for (pattern, interrupt) in named.package.config_interrupts.iter() {
@@ -52,7 +52,7 @@ pub fn check(named: &Named<'_>, has_sound_identity: bool, findings: &mut Finding
     }
 }
 
-fn check_derived_names(named: &Named<'_>, has_sound_identity: bool, findings: &mut Findings) {
+fn check_derived_names(named: &Named<'_>, has_valid_identity: bool, findings: &mut Findings) {
     let Named { name, package } = *named;
     if name == BUILT_IN_VOLUME {
         let message =
@@ -60,7 +60,7 @@ fn check_derived_names(named: &Named<'_>, has_sound_identity: bool, findings: &m
         findings.add(PACKAGE_VOLUME_NAME.at(Path::package(name), message));
     }
     let version = &*package.version;
-    if has_sound_identity && version.as_bytes().windows(2).any(|pair| pair == b"-." || pair == b".-") {
+    if has_valid_identity && version.as_bytes().windows(2).any(|pair| pair == b"-." || pair == b".-") {
         let message =
             format!("{} becomes part of a ConfigMap's name, which Kubernetes refuses", quoted(version));
         findings.add(CONFIG_MAP_NAME.at(named.at("version"), message).offender(version));

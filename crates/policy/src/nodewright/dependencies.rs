@@ -1,4 +1,4 @@
-//! `dependsOn`: every edge must lead to a package of the same object, and never back.
+//! `dependsOn`: each entry must name a package of the same object, and there must be no cycle.
 
 use gatewright_api::{Map, Package};
 use gatewright_k8s::{Path, printable, quoted};
@@ -9,7 +9,7 @@ use crate::finding::Offender;
 use crate::findings::Findings;
 use crate::graph::{Cycle, cycles};
 
-const MOST_STEPS_SHOWN: usize = 30;
+const MOST_NAMES_SHOWN: usize = 30;
 
 pub fn check(packages: &Map<'_, Package<'_>>, findings: &mut Findings) {
     let mut edges = Vec::new();
@@ -34,7 +34,7 @@ pub fn check(packages: &Map<'_, Package<'_>>, findings: &mut Findings) {
             findings.add(finding.offender(&**version));
         }
     }
-    // A cycle needs an edge in each direction of the sorted names, or one that stays put.
+    // A cycle needs edges both up and down the sorted names, or a self-edge. Most specs skip the search.
     if edges.iter().any(|(from, to)| from <= to) && edges.iter().any(|(from, to)| from >= to) {
         for cycle in cycles(packages.len(), &edges) {
             report_cycle(packages, &cycle, findings);
@@ -45,13 +45,13 @@ pub fn check(packages: &Map<'_, Package<'_>>, findings: &mut Findings) {
 fn report_cycle(packages: &Map<'_, Package<'_>>, Cycle { path, edges }: &Cycle, findings: &mut Findings) {
     let name = |index: &usize| &*packages.entries()[*index].0;
     let shown = |index| if name(index).len() > 63 { quoted(name(index)) } else { printable(name(index)) };
-    let mut steps: Vec<String> = path.iter().take(MOST_STEPS_SHOWN).map(shown).collect();
-    if path.len() > MOST_STEPS_SHOWN {
-        steps[MOST_STEPS_SHOWN - 1] = format!("({} more) -> {}", path.len() - MOST_STEPS_SHOWN, steps[0]);
+    let mut names: Vec<String> = path.iter().take(MOST_NAMES_SHOWN).map(shown).collect();
+    if path.len() > MOST_NAMES_SHOWN {
+        names[MOST_NAMES_SHOWN - 1] = format!("({} more) -> {}", path.len() - MOST_NAMES_SHOWN, names[0]);
     }
     let at = Path::package(name(&path[0])).field("dependsOn").key(name(&path[1]));
     // All edges are recorded, so that an update which adds another cycle through a stored one is denied.
     let edges = edges.iter().map(|(from, to)| (quoted(name(from)), quoted(name(to))));
-    let message = format!("the packages wait for each other: {}", steps.join(" -> "));
+    let message = format!("the packages wait for each other: {}", names.join(" -> "));
     findings.add(Finding { offender: Offender::Edges(edges.collect()), ..DEPENDENCY_CYCLE.at(at, message) });
 }

@@ -19,11 +19,11 @@ pub fn check(named: &Named<'_>, findings: &mut Findings) {
         findings.add(finding.remedy(instead("tag in version")).offender(image));
     }
     let agent = &*named.package.agent_image_override;
-    for (field, text, is_sound) in [
+    for (field, text, is_valid) in [
         ("image", image, reference.has_valid_repository()),
         ("agentImageOverride", agent, agent.is_empty() || ImageRef::split(agent).can_be_pulled()),
     ] {
-        if !is_sound {
+        if !is_valid {
             findings.add(IMAGE_SYNTAX.at(named.at(field), format!("{} is no image reference", quoted(text))));
         }
     }

@@ -5,7 +5,7 @@ use gatewright_k8s::names::LONGEST_LABEL;
 use gatewright_k8s::{Path, quoted};
 
 use crate::Object;
-use crate::codes::nodewright::{LEGACY_ANNOTATION_IGNORED, NAME_LONG, NAME_TOO_LONG, SWITCH_VALUE};
+use crate::codes::nodewright::{LEGACY_ANNOTATION_IGNORED, NAME_LONG, NAME_TOO_LONG, PAUSE_DISABLE_VALUE};
 use crate::findings::Findings;
 
 /// The operator puts the name into node annotation keys, after these prefixes among others.
@@ -34,7 +34,9 @@ pub fn check(kind: Kind, object: &Object<'_>, findings: &mut Findings) {
     ];
     for (key, value) in if kind == Kind::Skyhook { legacy } else { current } {
         if !matches!(&**value, "" | "true" | "false") {
-            findings.add(SWITCH_VALUE.at(Path::annotation(key), format!("{} has no effect", quoted(value))));
+            findings.add(
+                PAUSE_DISABLE_VALUE.at(Path::annotation(key), format!("{} has no effect", quoted(value))),
+            );
         }
     }
     for ((key, value), (replacement, _)) in legacy.into_iter().zip(current) {

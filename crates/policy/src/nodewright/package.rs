@@ -11,6 +11,7 @@ use crate::codes::nodewright::{
 };
 use crate::findings::Findings;
 
+/// A package with its key in `spec.packages`.
 pub struct Named<'a> {
     pub name: &'a str,
     pub package: &'a Package<'a>,
@@ -24,9 +25,9 @@ impl Named<'_> {
 
 pub fn check(named: &Named<'_>, findings: &mut Findings) {
     let package = named.package;
-    let has_sound_identity = check_identity(named, findings);
+    let has_valid_identity = check_identity(named, findings);
     image::check(named, findings);
-    config::check(named, has_sound_identity, findings);
+    config::check(named, has_valid_identity, findings);
     pod_fields::check_env(named, findings);
 
     if let Some(interrupt) = &*package.interrupt {
@@ -39,7 +40,7 @@ pub fn check(named: &Named<'_>, findings: &mut Findings) {
     }
 }
 
-/// Whether the name and version are fit to build other names from.
+/// Returns whether the name and version are valid, so that names derived from them are worth checking.
 fn check_identity(named: &Named<'_>, findings: &mut Findings) -> bool {
     let Named { name, package } = *named;
     let version = &*package.version;
@@ -47,8 +48,8 @@ fn check_identity(named: &Named<'_>, findings: &mut Findings) -> bool {
         let message = format!("{} differs from the package's key", quoted(&package.name));
         findings.add(PACKAGE_NAME_MISMATCH.at(named.at("name"), message).offender(&*package.name));
     }
-    let has_sound_name = is_package_name(name);
-    if !has_sound_name {
+    let has_valid_name = is_package_name(name);
+    if !has_valid_name {
         findings.add(
             PACKAGE_NAME.at(Path::package(name), format!("{} is not a valid package name", quoted(name))),
         );
@@ -56,15 +57,15 @@ fn check_identity(named: &Named<'_>, findings: &mut Findings) -> bool {
     let (rule, message) = if Version::parse(version).is_none() {
         (&VERSION_SEMVER, format!("{} is not a semantic version", quoted(version)))
     } else {
-        // All else that a label value forbids, the syntax of names and versions forbids too.
+        // A valid name and version can break the syntax of a label value only in these ways.
         let fault = if version.contains('+') {
             "cannot contain '+'"
         } else if version.ends_with('-') {
             "cannot end in '-'"
-        } else if name.len() + 1 + version.len() > LONGEST_LABEL && has_sound_name {
+        } else if name.len() + 1 + version.len() > LONGEST_LABEL && has_valid_name {
             "cannot be longer than 63 characters"
         } else {
-            return has_sound_name;
+            return has_valid_name;
         };
         (
             &PACKAGE_LABEL,

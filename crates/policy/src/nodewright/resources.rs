@@ -16,7 +16,7 @@ pub fn check(named: &Named<'_>, resources: &Resources<'_>, findings: &mut Findin
     let shown = |index: usize| quoted(texts[index].as_ref().map_or("", |text| &text.0));
     let values = [0, 1, 2, 3].map(|index| quantity(texts[index].as_ref(), || at(index), findings));
 
-    // A quantity that does not decode is set, and is compared with nothing.
+    // An invalid quantity counts as set, and is left out of comparisons.
     let is_below = |value: Option<Quantity>, bound: Option<Quantity>| {
         value.zip(bound).is_some_and(|(value, bound)| value < bound)
     };

@@ -37,7 +37,7 @@ pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts, fin
     // A denied change reboots nothing, and its globs may be past the limit on work.
     let Some(nodes) = facts.nodes.as_deref().filter(|_| !findings.has_errors()) else { return };
     let before = |name| old.and_then(|old| old.packages.get(name));
-    // Pointing the object at other nodes altogether is, for those nodes, like creating it.
+    // If the selector now matches only other nodes, every package is new to them.
     let has_moved = old.filter(|old| old.node_selector() != spec.node_selector()).is_some_and(|old| {
         let mut kept = nodes.select(old.node_selector());
         kept.intersect(&nodes.select(spec.node_selector()));
@@ -58,7 +58,7 @@ pub fn check_reboots(spec: &Spec<'_>, old: Option<&Spec<'_>>, facts: &Facts, fin
     }
     let parts = compartments(spec, policy.as_ref(), nodes);
     let selected: usize = parts.iter().map(|part| part.nodes.len()).sum();
-    // No budget could do better for a single node.
+    // With a single node, no budget could avoid this.
     if selected > 1 && parts.iter().map(|part| part.first_batch).sum::<usize>() == selected {
         let path =
             Path::of(if policy.is_some() { "spec.deploymentPolicy" } else { "spec.interruptionBudget" });

@@ -28,21 +28,21 @@ pub fn check(new: Decoded<'_>, old: Option<Decoded<'_>>, findings: &mut Findings
         }
     }
     if let Some(old) = old {
-        check_guards(new, old, findings);
+        check_uninstallable(new, old, findings);
     }
 }
 
-fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, findings: &mut Findings) {
-    // After a rollback the migration delivers in one update what the old operator did in several.
-    let is_guarded = !(object.annotations.is_parked && old.annotations.is_parked);
-    let guarded = || old_spec.packages.iter().filter(|(_, package)| package.can_uninstall());
+fn check_uninstallable((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, findings: &mut Findings) {
+    // After a rollback, the migration applies in one update what took several steps on the Skyhook.
+    let is_enforced = !(object.annotations.is_parked && old.annotations.is_parked);
+    let uninstallable = || old_spec.packages.iter().filter(|(_, package)| package.can_uninstall());
     let installed = LazyCell::new(|| {
-        old.installed(guarded().map(|(name, package)| state_key(name, &package.version)).collect())
+        old.installed(uninstallable().map(|(name, package)| state_key(name, &package.version)).collect())
     });
-    for (name, before) in guarded() {
+    for (name, before) in uninstallable() {
         let is_installed = || installed.contains(&state_key(name, &before.version));
         let Some(package) = spec.packages.get(name) else {
-            if is_guarded && is_installed() {
+            if is_enforced && is_installed() {
                 let message = format!("version {} is still installed on some node", quoted(&before.version));
                 findings.add(PACKAGE_REMOVED_WHILE_INSTALLED.at(Path::package(name), message));
             }
@@ -55,7 +55,7 @@ fn check_guards((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>, findi
             findings.add(UNINSTALL_CANCELLED.at(at("uninstall"), message));
         }
         let versions = Version::parse(&before.version).zip(Version::parse(&package.version));
-        if is_guarded && versions.is_some_and(|(from, to)| to < from) {
+        if is_enforced && versions.is_some_and(|(from, to)| to < from) {
             let (from, to) = (quoted(&before.version), quoted(&package.version));
             if !before.is_uninstalling() {
                 let message = format!("going down from {from} to {to} needs an uninstall first");

@@ -1,4 +1,4 @@
-//! Durations and quantities, which the CRD lets through although the operator cannot decode them.
+//! Durations and quantities, which the CRD accepts even when the operator cannot decode them.
 
 use gatewright_api::{Kind, Quantity, QuantityText, Spec, Text, parse_nanos};
 use gatewright_k8s::{Path, quoted};
