@@ -10,16 +10,22 @@ use serde_path_to_error::Segment;
 
 const MOST_BYTES: usize = 4 << 20;
 
+/// Why the settings cannot be used. [`crate::Error`] adds the name of the file.
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
+    /// The file is missing or unreadable.
     #[error("cannot read the settings: {0}")]
     Read(std::io::Error),
+    /// Refused before it is parsed.
     #[error("a settings file may hold at most 4 MiB")]
     TooLarge,
+    /// Includes a duplicate key and a second document, which would each lose settings.
     #[error("not valid YAML: {0}")]
     Syntax(String),
+    /// The document is a list or a scalar.
     #[error("expected sections such as `server:` at the top level")]
     NoSections,
+    /// An unknown setting, or a bad value.
     #[error(transparent)]
     Setting(#[from] InvalidSetting),
 }
@@ -66,7 +72,7 @@ fn remove_if_blank(tree: &mut Value, path: &serde_path_to_error::Path) -> Option
     if section.get(*last)?.is_null() { section.remove(*last) } else { None }
 }
 
-/// serde says what it expected by the name of a Rust type.
+/// Replaces the Rust type that serde's message says it expected.
 fn in_plain_words(message: &str) -> String {
     let Some((found, expected)) = message.rsplit_once(", expected ") else { return message.to_owned() };
     let expected = match expected {
@@ -80,7 +86,7 @@ fn in_plain_words(message: &str) -> String {
     format!("{found}, expected {expected}")
 }
 
-/// serde offers the known names only within its message.
+/// Rewrites serde's "unknown field" message, which is the only source of the known names.
 fn unknown_setting(message: &str) -> Option<String> {
     let (name, expected) = message.strip_prefix("unknown field `")?.rsplit_once("`, expected ")?;
     let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();

@@ -13,17 +13,27 @@ use serde::Deserialize;
 pub use self::file::Fault;
 use self::webhook::{AdmissionSettings, CertificateSettings, ServerSettings, TracingSettings};
 
+/// Every section is optional. `docs/settings.md` is the reference for users.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    /// The webhook's addresses, limits and timeouts.
     pub server: ServerSettings,
+    /// Where the webhook's serving certificate comes from.
     pub certificates: CertificateSettings,
+    /// Whether rules deny or warn.
     pub admission: AdmissionSettings,
+    /// OTLP traces of reviews.
     pub tracing: TracingSettings,
+    /// Trust injection, for both programs.
     pub trust: gatewright_trust::TrustSettings,
+    /// How both programs recognise NVIDIA's operator.
     pub operator: gatewright_api::OperatorSettings,
+    /// The reconciler's migration of Skyhooks.
     pub migration: gatewright_migration::MigrationSettings,
+    /// The reconciler's GPU inventory.
     pub inventory: gatewright_gpu::InventorySettings,
+    /// The webhook's placement hints for GPU pods.
     pub placement: gatewright_gpu::PlacementSettings,
 }
 
@@ -51,7 +61,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// Every section is named, so that a new one cannot go unchecked. Two have only what their types check.
+    /// Destructures, so that a new section cannot go unchecked. Two need no check beyond their types.
     fn check(&self) -> Result<(), InvalidSetting> {
         let Self {
             server,

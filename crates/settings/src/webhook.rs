@@ -13,22 +13,31 @@ use serde::Deserialize;
 const LEAST_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 const MOST_BYTES: usize = 1 << 30;
 
+/// The `server` section.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct ServerSettings {
+    /// For reviews, over HTTPS. Port 0 picks a free one.
     pub listen: SocketAddr,
+    /// For probes and metrics, over plain HTTP.
     pub admin_listen: SocketAddr,
+    /// Of one review, which holds both the old and the new object.
     pub max_body_bytes: usize,
     /// Shared by all bodies that are being read or reviewed.
     pub max_buffered_bytes: usize,
+    /// Open at once on `listen`.
     pub max_connections: usize,
+    /// For the TLS handshake.
     pub handshake_timeout: GoDuration,
+    /// From a request's first byte to the end of its headers.
     pub header_timeout: GoDuration,
+    /// The call's own deadline applies if it is sooner.
     pub body_timeout: GoDuration,
+    /// Between two calls on a connection.
     pub idle_timeout: GoDuration,
     /// After this, a connection's next answer closes it.
     pub max_connection_age: GoDuration,
-    /// How long connections are still accepted after SIGTERM.
+    /// How long connections are still accepted after SIGTERM. The default depends on `--standalone`.
     pub drain_delay: Option<GoDuration>,
     /// How long open connections are then waited for.
     pub drain_timeout: Option<GoDuration>,
@@ -85,22 +94,33 @@ impl ServerSettings {
     }
 }
 
+/// The `certificates` section. Unless the webhook is standalone, it needs `secret` or `cert_file`.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct CertificateSettings {
-    /// The Secret in which the replicas keep certificates of their own making.
+    /// The Secret in which the replicas share the certificates that they generate.
     pub secret: Option<String>,
+    /// The Service that the API server calls.
     pub service: Option<String>,
+    /// Of the Service and the Secret.
     pub namespace: Option<String>,
+    /// A PEM chain to serve, instead of generating one.
     pub cert_file: Option<PathBuf>,
+    /// The PEM key of `cert_file`.
     pub key_file: Option<PathBuf>,
     /// What to write into `caBundle` when the certificate comes from files.
     pub ca_file: Option<PathBuf>,
+    /// The validating webhook configurations whose `caBundle` is kept current.
     pub validating_webhooks: Vec<String>,
+    /// The same for mutating ones.
     pub mutating_webhooks: Vec<String>,
+    /// If set, callers need a client certificate from one of these CAs.
     pub client_ca_file: Option<PathBuf>,
+    /// The names that a client certificate may have. Empty allows any.
     pub client_names: Vec<String>,
+    /// Of a generated CA.
     pub ca_lifetime: GoDuration,
+    /// Of a generated serving certificate.
     pub leaf_lifetime: GoDuration,
     /// How long every API server and replica is given to see one step of a CA rotation.
     pub propagation_delay: GoDuration,
@@ -132,6 +152,7 @@ impl CertificateSettings {
         Some(format!("{}.{}.svc", self.service.as_ref()?, self.namespace.as_ref()?))
     }
 
+    /// Whether any webhook configuration is listed.
     pub fn names_webhooks(&self) -> bool {
         !self.validating_webhooks.is_empty() || !self.mutating_webhooks.is_empty()
     }
@@ -196,21 +217,26 @@ impl CertificateSettings {
     }
 }
 
+/// The `admission` section.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AdmissionSettings {
+    /// Has no effect on guards, which always deny.
     pub mode: AdmissionMode,
 }
 
+/// What an error from a rule with the effect `deny` does to a request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AdmissionMode {
+    /// Denies it.
     #[default]
     Enforce,
-    /// Spec and read-only denials become warnings.
+    /// Admits it, with the error as a warning.
     Warn,
 }
 
+/// The `tracing` section.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct TracingSettings {
