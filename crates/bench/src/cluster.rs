@@ -1,3 +1,5 @@
+//! The commands that read a cluster, at two cluster sizes.
+
 use std::ops::Range;
 
 use gatewright_api::{Group, Kind};
@@ -35,7 +37,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     println!("| Nodes | Pods | audit | plan | check --against cluster |\n| --- | --- | --- | --- | --- |");
     for added in [0..args.nodes, args.nodes..10 * args.nodes] {
         let (nodes, pods) = (added.end, added.end * PODS_PER_NODE);
-        grow(&cluster, &objects, added);
+        add_nodes(&cluster, &objects, added);
         let time = |words: &[&str], expected: &str| {
             median(args.runs, expected, || cluster.gatewright(words).stdin(upgrade.as_str()))
         };
@@ -50,10 +52,10 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 /// Adds nodes on which every package is done, with their pods, and records that in each object's status.
-fn grow(cluster: &Cluster, objects: &[Value], added: Range<usize>) {
+fn add_nodes(cluster: &Cluster, objects: &[Value], added: Range<usize>) {
     let states: Vec<(&str, Value)> = objects
         .iter()
-        .map(|object| (object["metadata"]["name"].as_str().unwrap_or_default(), done(object)))
+        .map(|object| (object["metadata"]["name"].as_str().unwrap_or_default(), completed_state(object)))
         .collect();
     let annotations: Map<_, _> = states
         .iter()
@@ -86,7 +88,7 @@ fn grow(cluster: &Cluster, objects: &[Value], added: Range<usize>) {
     }
 }
 
-fn done(object: &Value) -> Value {
+fn completed_state(object: &Value) -> Value {
     let packages = object["spec"]["packages"].as_object().into_iter().flatten();
     let entry = |name| json!({"name": name, "version": "1.0.0", "image": name, "stage": "post-interrupt", "state": "complete"});
     packages.map(|(name, _)| (format!("{name}|1.0.0"), entry(name))).collect()

@@ -1,3 +1,5 @@
+//! The commands that read only files.
+
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
@@ -77,7 +79,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         (format!("{} files", args.files), &many, args.files),
         (format!("1 file of {kilobytes} KB"), &large, args.files),
     ] {
-        let time = |words: &[&str], expected: &str| median(args.runs, expected, || on(words, path));
+        let time = |words: &[&str], expected: &str| median(args.runs, expected, || command_on(words, path));
         let times = [
             time(&["check"], &format!("Checked {objects} object"))?,
             time(&["check", "-o", "sarif"], "legacy-deprecated")?,
@@ -86,11 +88,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         ];
         println!("| {input} | {} |", times.map(|time| format!("{time:.1?}")).join(" | "));
     }
-    let written = median(1, &format!("Rewrote {} of", args.files), || on(&["migrate", "--write"], &many))?;
+    let written =
+        median(1, &format!("Rewrote {} of", args.files), || command_on(&["migrate", "--write"], &many))?;
     println!("\nmigrate --write on {} files, each synced to disk: {written:.1?}", args.files);
     Ok(())
 }
 
-fn on(words: &[&str], path: &Path) -> Program {
+fn command_on(words: &[&str], path: &Path) -> Program {
     gatewright(words).arg(path)
 }

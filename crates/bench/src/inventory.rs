@@ -1,4 +1,4 @@
-//! The GPU inventory at scale: converging, staying quiet, following a change, `gatewright gpus`
+//! The GPU inventory at scale: converging, idle resyncs, following a change, `gatewright gpus`
 //! and the handover between replicas.
 
 use std::time::{Duration, Instant};
@@ -12,9 +12,9 @@ const GPUS: usize = 8;
 const NODES_PER_CLIQUE: usize = 18;
 const PLANS: &str = r#"gatewright_plans_total{controller="inventory"}"#;
 const WRITES: &str = r#"gatewright_k8ss_total{controller="inventory""#;
-const PATIENCE: Duration = Duration::from_mins(20);
+const TIMEOUT: Duration = Duration::from_mins(20);
 
-/// Inventory nodes of 8 GPUs, under the chart's RBAC and fence
+/// Inventory nodes of 8 GPUs, under the chart's RBAC and admission policies
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u16).range(1..))]
@@ -41,7 +41,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     );
     println!("writes: {:.1} a node, events aside", writes / nodes);
 
-    let (plans, quiet) = (reconciler.metric(PLANS).unwrap_or_default(), Instant::now());
+    let (plans, idle) = (reconciler.metric(PLANS).unwrap_or_default(), Instant::now());
     wait_for(&reconciler, PLANS, plans + nodes);
     // By now the last events of the first part have been written.
     let audited = cluster.writes_by(chart.reconciler_api()).len();
@@ -52,7 +52,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "the API server recorded writes while nothing changed"
     );
     let cpu = reconciler.cpu_time().saturating_sub(cpu);
-    println!("three resyncs in {:.1?}: no writes, {cpu:.1?} of CPU", quiet.elapsed());
+    println!("three resyncs in {:.1?}: no writes, {cpu:.1?} of CPU", idle.elapsed());
 
     let start = Instant::now();
     let rows: Vec<Value> =
@@ -112,5 +112,5 @@ fn add_nodes(cluster: &Cluster, count: usize) {
 }
 
 fn wait_for(reconciler: &Process, metric: &str, least: f64) {
-    eventually_within(PATIENCE, metric, || reconciler.metric(metric) >= Some(least));
+    eventually_within(TIMEOUT, metric, || reconciler.metric(metric) >= Some(least));
 }

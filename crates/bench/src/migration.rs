@@ -11,16 +11,16 @@ use serde_json::{Value, json};
 
 const SAVED: &str = "legacy/settled.yaml";
 const SKYHOOKS: u8 = 10;
-/// The objects of the saved cluster that are multiplied.
+/// The objects of the saved cluster that are copied for each pool and node.
 const SKYHOOK: &str = "gpu-stack";
 const NODE: &str = "gpu-01";
 const NODE_CONFIG_MAP: &str = "gpu-stack-gpu-01-metadata-e3454605";
 /// Feature discovery and the kubelet make a real node far larger than a saved one.
 const FEATURE_LABELS: usize = 80;
 const IMAGES: usize = 30;
-const PATIENCE: Duration = Duration::from_mins(20);
+const TIMEOUT: Duration = Duration::from_mins(20);
 
-/// Migrate ten Skyhooks that share the nodes evenly, under the chart's RBAC, fence and webhook
+/// Migrate ten Skyhooks that share the nodes evenly, under the chart's RBAC, admission policies and webhook
 #[derive(clap::Args)]
 pub struct Args {
     /// The cluster sizes to compare
@@ -45,13 +45,13 @@ fn with_both_groups() -> Cluster {
     cluster
 }
 
-/// The time from the reconciler's start to the last release.
+/// The time from the reconciler's start until the last NodeWright is unparked.
 fn migrate(chart: &Installation, skyhooks: f64) -> (Process, Duration) {
     let start = Instant::now();
     let reconciler = chart.start_reconciler();
-    let released = r#"gatewright_decisions_total{controller="migration",reason="Released"}"#;
-    eventually_within(PATIENCE, "every NodeWright is released", || {
-        reconciler.metric(released) >= Some(skyhooks)
+    let unparked = r#"gatewright_decisions_total{controller="migration",reason="Released"}"#;
+    eventually_within(TIMEOUT, "every NodeWright is unparked", || {
+        reconciler.metric(unparked) >= Some(skyhooks)
     });
     (reconciler, start.elapsed())
 }
@@ -92,7 +92,7 @@ fn measure(nodes: u16) -> anyhow::Result<()> {
 
     ensure!(
         status["pendingWrites"].as_array().map(Vec::len) == Some(writes.len()),
-        "status foretold other writes"
+        "status predicted other writes"
     );
     chart.assert_nothing_forbidden();
     for node in cluster.nodes().list() {
@@ -113,7 +113,7 @@ fn populate(cluster: &Cluster, nodes: usize) -> anyhow::Result<()> {
         saved.iter().find(|object| object["metadata"]["name"] == name).cloned().context("a saved object")
     };
     cluster.load_snapshot(&[find("skyhook")?, find("gpu-rollout")?]);
-    let (skyhook, node, config_map) = (find(SKYHOOK)?, grown(find(NODE)?), find(NODE_CONFIG_MAP)?);
+    let (skyhook, node, config_map) = (find(SKYHOOK)?, with_real_size(find(NODE)?), find(NODE_CONFIG_MAP)?);
     for index in 0..usize::from(SKYHOOKS) {
         let pool = format!("pool-{index}");
         let members: Vec<_> = (index..nodes)
@@ -144,8 +144,8 @@ fn populate(cluster: &Cluster, nodes: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// The node with a real one's bulk, and without its other Skyhooks.
-fn grown(mut node: Value) -> Value {
+/// The node with as many labels and images as a real one, and without its other Skyhooks.
+fn with_real_size(mut node: Value) -> Value {
     for map in ["labels", "annotations"] {
         if let Some(keys) = node["metadata"][map].as_object_mut() {
             keys.retain(|key, _| !key.contains("tuning"));

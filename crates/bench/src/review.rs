@@ -9,6 +9,7 @@ mod shapes;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use clap::ValueEnum;
 use gatewright_api::Group;
 
 use self::load::{Call, Pace};
@@ -58,7 +59,7 @@ impl Method {
         load::run(call, pace, Duration::from_secs_f64(self.seconds)).await
     }
 
-    /// The median of three runs for each server. They take turns, so that a noisy spell hits them alike.
+    /// The median of three runs for each server. They take turns, so that noise affects them alike.
     async fn costs(&self, servers: &[&Server], shape: Shape) -> anyhow::Result<Vec<Cost>> {
         let mut runs = vec![Vec::new(); servers.len()];
         for _ in 0..3 {
@@ -66,12 +67,12 @@ impl Method {
                 let call = self.call(server, shape);
                 let verdict = load::once(&call).await?;
                 ensure!(
-                    !server.judges || shape.is_answered_by(&verdict),
+                    !server.has_rules || shape.is_expected(&verdict),
                     "{} answered {shape} with {verdict}",
                     server.name
                 );
                 let before = server.cpu_time()?;
-                let calls = self.load(&call, Pace::Flat).await?.count();
+                let calls = self.load(&call, Pace::Unthrottled).await?.count();
                 let spent = server.cpu_time()?.saturating_sub(before);
                 runs.push(Cost {
                     micros: spent.as_secs_f64() * 1e6 / calls,
@@ -87,6 +88,7 @@ impl Method {
     }
 }
 
+/// Server CPU per review, and the rate that the server sustained.
 #[derive(Clone, Copy)]
 struct Cost {
     micros: f64,
@@ -111,9 +113,9 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     columns.extend(rivals.iter().map(|rival| rival.name));
     heading("Server CPU per review in µs, with each one's ratio to Gatewright", &columns);
     let mut rates = Vec::new();
-    for shape in method.shapes(&Shape::ALL) {
-        let able = rivals.iter().filter(|rival| rival.serves(shape));
-        let servers: Vec<&Server> = [&ours, &floor].into_iter().chain(able).collect();
+    for shape in method.shapes(Shape::value_variants()) {
+        let supporting = rivals.iter().filter(|rival| rival.serves(shape));
+        let servers: Vec<&Server> = [&ours, &floor].into_iter().chain(supporting).collect();
         let costs = method.costs(&servers, shape).await?;
         print!("| {shape} | {} | {:.1} |", method.call(&ours, shape).body.len() / 1000, costs[0].micros);
         for server in [&floor].into_iter().chain(&rivals) {
@@ -144,16 +146,18 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     }
 
     // A new process, so that the peak is that of fleet reviews and not of the largest shape.
-    let fresh = Server::standalone(certificates.path());
+    let restarted = Server::standalone(certificates.path());
     heading(
         "p99 latency of 200 small reviews a second, in µs",
         &["Server", "Alone", "Beside a flood of fleet reviews", "Peak MB"],
     );
-    for server in [&fresh].into_iter().chain(&rivals) {
+    for server in [&restarted].into_iter().chain(&rivals) {
         let (small, fleet) = (method.call(server, Shape::Small), method.call(server, Shape::Fleet));
         let alone = method.load(&small, Pace::PerSecond(200.0)).await?.micros(99);
-        let (beside, _) =
-            tokio::try_join!(method.load(&small, Pace::PerSecond(200.0)), method.load(&fleet, Pace::Flat))?;
+        let (beside, _) = tokio::try_join!(
+            method.load(&small, Pace::PerSecond(200.0)),
+            method.load(&fleet, Pace::Unthrottled)
+        )?;
         println!(
             "| {} | {alone:.0} | {:.0} | {:.0} |",
             server.name,

@@ -11,7 +11,7 @@ use gatewright_testkit::{
 use gatewright_trust::{Bundle, Injector, TrustSettings};
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_mins(10);
+const TIMEOUT: Duration = Duration::from_mins(10);
 const CONFIG_MAP: &str = "nvcf-transport-trust-bundle";
 
 /// The trust controller, `trust status`, `trust fingerprint`, `install-trust` and `inject`
@@ -110,7 +110,7 @@ fn start_reconciler(cluster: &Cluster, bundle: &Path) -> Process {
 fn wait_for_decisions(reconciler: &Process, reason: &str, count: usize) {
     let series = format!(r#"gatewright_decisions_total{{controller="trust",reason="{reason}""#);
     let count = f64::from(u32::try_from(count).unwrap_or(u32::MAX));
-    eventually_within(PATIENCE, reason, || reconciler.metric(&series) >= Some(count));
+    eventually_within(TIMEOUT, reason, || reconciler.metric(&series) >= Some(count));
 }
 
 fn controller(pods: usize) -> anyhow::Result<()> {
@@ -119,8 +119,8 @@ fn controller(pods: usize) -> anyhow::Result<()> {
     let injector = injector_of(&old)?;
     let namespaces: Vec<String> = (0..=pods / 2).map(|index| format!("team-{index}")).collect();
     in_parallel(&namespaces, |name| cluster.create_namespace(name));
-    let home = |index| namespaces.get(index).unwrap_or(&namespaces[0]).clone();
-    let workers: Vec<_> = (0..pods).map(|index| (home(index), format!("worker-{index}"))).collect();
+    let namespace_of = |index| namespaces.get(index).unwrap_or(&namespaces[0]).clone();
+    let workers: Vec<_> = (0..pods).map(|index| (namespace_of(index), format!("worker-{index}"))).collect();
     create_injected(&cluster, &injector, &workers);
 
     let started = Instant::now();
@@ -131,7 +131,7 @@ fn controller(pods: usize) -> anyhow::Result<()> {
 
     let (started, config_maps) = (Instant::now(), cluster.config_maps(&namespaces[0]));
     config_maps.delete(CONFIG_MAP).ok();
-    eventually_within(PATIENCE, "the ConfigMap is restored", || config_maps.find(CONFIG_MAP));
+    eventually_within(TIMEOUT, "the ConfigMap is restored", || config_maps.find(CONFIG_MAP));
     report("restore one deleted ConfigMap", started.elapsed());
     time_command("trust status", || cluster.gatewright(&["trust", "status"]));
 
@@ -150,7 +150,7 @@ fn controller(pods: usize) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn injector_of(bundle: &std::path::Path) -> anyhow::Result<Injector> {
+fn injector_of(bundle: &Path) -> anyhow::Result<Injector> {
     let mut settings = TrustSettings::default();
     settings.bundle_flag = Some(bundle.to_owned());
     settings.injector()?.context("a bundle was given")

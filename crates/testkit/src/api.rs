@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use base64::Engine;
@@ -11,10 +11,11 @@ use base64::prelude::BASE64_STANDARD;
 use gatewright_api::Kind;
 use http::{Method, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use crate::cleanup;
 use crate::files::{elements, text, write};
-use crate::janitor;
 use crate::program::{self, Program};
 use crate::resource::Resource;
 use crate::waiting::{install_crypto_provider, wait_for};
@@ -44,10 +45,12 @@ pub struct Reply {
     pub code: u16,
     /// The object or `Status`; a string if the answer was not JSON.
     pub body: Value,
+    /// The text of each `Warning` header.
     pub warnings: Vec<String>,
 }
 
 impl Reply {
+    /// Whether the status is 2xx.
     pub fn is_ok(&self) -> bool {
         (200..300).contains(&self.code)
     }
@@ -85,7 +88,7 @@ impl Api {
                 "certificate-authority-data": BASE64_STANDARD.encode(authority),
             }}],
         });
-        let path = write(janitor::lasting_folder().join("kubeconfig"), kubeconfig.to_string());
+        let path = write(cleanup::kept_folder().join("kubeconfig"), kubeconfig.to_string());
         let kubeconfig: Kubeconfig = serde_json::from_value(kubeconfig).expect("a kubeconfig");
         let (config, client) = wait_for(async move {
             let options = KubeConfigOptions::default();
@@ -99,10 +102,12 @@ impl Api {
         Self(Arc::new(Identity { user: user.to_owned(), kubeconfig: path, config, client, plurals }))
     }
 
+    /// The user name, as in the audit log.
     pub fn user(&self) -> &str {
         &self.0.user
     }
 
+    /// A file with this identity, which stays until the test program exits.
     pub fn kubeconfig(&self) -> &Path {
         &self.0.kubeconfig
     }
@@ -141,18 +146,18 @@ impl Api {
     pub fn find_resource(&self, api_version: &str, kind: &str) -> Option<Resource> {
         let root = format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" });
         let key = (api_version.to_owned(), kind.to_owned());
-        let plurals = || self.0.plurals.lock().expect("no holder panics");
-        let known = plurals().get(&key).cloned();
+        let known = self.0.plurals.lock().get(&key).cloned();
         let plural = known.or_else(|| {
             let discovery = self.read(&root).body;
             let of_kind = elements(&discovery["resources"]).iter().filter(|entry| entry["kind"] == kind);
             let plural = of_kind.map(|entry| text(&entry["name"])).find(|name| !name.contains('/'))?;
-            plurals().insert(key, plural.to_owned());
+            self.0.plurals.lock().insert(key, plural.to_owned());
             Some(plural.to_owned())
         })?;
         Some(Resource::new(self.clone(), root, plural))
     }
 
+    /// Like [`Self::find_resource`], but the kind must be served.
     #[track_caller]
     pub fn resource(&self, api_version: &str, kind: &str) -> Resource {
         self.find_resource(api_version, kind).unwrap_or_else(|| panic!("{api_version} has no kind {kind}"))
@@ -168,11 +173,13 @@ impl Api {
         }
     }
 
+    /// One of NVIDIA's four kinds, whose CRD must be installed.
     #[track_caller]
     pub fn kind(&self, kind: Kind) -> Resource {
         self.resource(kind.group().api_version(), kind.name())
     }
 
+    /// All nodes.
     pub fn nodes(&self) -> Resource {
         self.resource("v1", "Node")
     }
@@ -182,23 +189,28 @@ impl Api {
         self.resource("v1", "Event")
     }
 
+    /// The pods of one namespace.
     pub fn pods(&self, namespace: &str) -> Resource {
         self.resource("v1", "Pod").namespace(namespace)
     }
 
+    /// The ConfigMaps of one namespace.
     pub fn config_maps(&self, namespace: &str) -> Resource {
         self.resource("v1", "ConfigMap").namespace(namespace)
     }
 
+    /// The Secrets of one namespace.
     pub fn secrets(&self, namespace: &str) -> Resource {
         self.resource("v1", "Secret").namespace(namespace)
     }
 
+    /// Creates an object of any kind, in the namespace that it names.
     #[track_caller]
     pub fn create(&self, object: &Value) -> Reply {
         self.resource_of(object).create(object)
     }
 
+    /// [`Resource::apply`] for an object of any kind.
     #[track_caller]
     pub fn apply(&self, object: &Value) -> Reply {
         self.resource_of(object).apply(object)
@@ -217,20 +229,24 @@ impl Api {
         program.env("KUBECONFIG", self.kubeconfig()).env("KUBECACHEDIR", cache)
     }
 
+    /// `kubectl` with this identity.
     pub fn kubectl(&self, args: &[&str]) -> Program {
         self.authorize(Program::new(program::tool("kubectl")).args(args))
     }
 
+    /// `helm` with this identity.
     pub fn helm(&self, args: &[&str]) -> Program {
         self.authorize(program::helm(args))
     }
 
+    /// `gatewright` with this identity.
     pub fn gatewright(&self, args: &[&str]) -> Program {
         self.authorize(program::gatewright(args))
     }
 
+    /// `gatewright-reconciler` with this identity.
     pub fn reconciler(&self, args: &[&str]) -> Program {
-        self.authorize(program::reconciler(args))
+        self.authorize(Program::new(program::built("gatewright-reconciler")).args(args))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The API server's own record of who asked for what.
+//! The API server's audit log.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -12,17 +12,25 @@ use crate::files;
 /// One answered request.
 #[derive(Clone, Debug)]
 pub struct AuditEvent {
+    /// Compare it with [`crate::Api::user`].
     pub user: String,
-    pub user_agent: String,
+    pub(crate) user_agent: String,
+    /// As in RBAC rules.
     pub verb: String,
+    /// The plural, without the group.
     pub resource: String,
+    /// Empty for the object itself.
     pub subresource: String,
+    /// Empty for a cluster-scoped request.
     pub namespace: String,
+    /// Empty for a request on a collection.
     pub name: String,
-    pub code: u16,
+    code: u16,
+    /// Whether the request had the `dryRun` parameter.
     pub dry_run: bool,
     /// Whether RBAC or an admission policy refused it.
-    pub is_unauthorized: bool,
+    pub(crate) is_unauthorized: bool,
+    /// Added by the authorizer and by admission, such as one for each webhook call.
     pub annotations: BTreeMap<String, String>,
 }
 

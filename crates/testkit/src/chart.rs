@@ -8,13 +8,16 @@ use crate::files::{repository, yaml};
 use crate::pod;
 use crate::program::{Finished, Program, helm};
 
+/// The name of the Helm release.
 pub const RELEASE: &str = "gatewright";
+/// The Helm release's namespace.
 pub const NAMESPACE: &str = "gatewright-system";
 /// The name of the webhook's Deployment, Service, service account and configurations.
 pub const WEBHOOK: &str = "gatewright";
 /// The name of the reconciler's Deployment and service account.
 pub const RECONCILER: &str = "gatewright-reconciler";
 
+/// The chart's folder in the source tree.
 pub fn path() -> PathBuf {
     repository().join("charts/gatewright")
 }

@@ -1,19 +1,20 @@
 //! A control plane: etcd, kube-apiserver and, on request, kube-controller-manager.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use gatewright_api::{Group, crd};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::api::Api;
 use crate::audit::{self, AuditEvent};
+use crate::cleanup::scratch;
 use crate::credentials::{ADMINISTRATOR, CONTROLLERS, Credentials};
 use crate::files::{elements, text, write};
 use crate::forwarder::Forwarder;
-use crate::janitor::scratch;
 use crate::process::Process;
 use crate::program::{Program, tool};
 use crate::resource::name_of;
@@ -27,7 +28,7 @@ const ETCD_PORT: u16 = 20_379;
 const ETCD_PEER_PORT: u16 = 20_380;
 
 /// Many control planes may be starting at once on few cores.
-const START_PATIENCE: Duration = Duration::from_mins(3);
+const START_TIMEOUT: Duration = Duration::from_mins(3);
 
 const API_SERVER_FLAGS: [&str; 17] = [
     "--tls-cert-file=tls.crt",
@@ -46,7 +47,7 @@ const API_SERVER_FLAGS: [&str; 17] = [
     "--max-mutating-requests-inflight=1000",
     // Endpoints may not be loopback addresses.
     "--endpoint-reconciler-type=none",
-    // As on OpenShift, so that the chart's RBAC meets the stricter check.
+    // As on OpenShift, so that the chart's RBAC is tested against the stricter check.
     "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     "--disable-admission-plugins=ServiceAccount",
 ];
@@ -77,6 +78,7 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
+    /// Returns once the API server is ready. There are no CRDs and no controllers yet.
     pub fn start() -> Self {
         Self::start_with(&[])
     }
@@ -131,18 +133,14 @@ impl Cluster {
         cluster
     }
 
-    fn api_server(&self) -> MutexGuard<'_, Option<Process>> {
-        self.0.api_server.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Starts the API server after [`Self::stop_api_server`], and waits until it is ready.
     pub fn start_api_server(&self) {
-        let mut slot = self.api_server();
+        let mut slot = self.0.api_server.lock();
         assert!(slot.is_none(), "the API server is running");
         let program = Program::new(tool("kube-apiserver")).current_dir(self.0.folder.path());
-        // Collecting garbage less often takes a good part off the cost of starting.
+        // Less frequent garbage collection makes it start faster.
         let process = program.args(&self.0.flags).env("GOGC", "300").spawn().quiet();
-        eventually_within(START_PATIENCE, "the API server is ready", || {
+        eventually_within(START_TIMEOUT, "the API server is ready", || {
             self.0.etcd.assert_running();
             process.assert_running();
             let reply = self.read("/readyz");
@@ -153,21 +151,11 @@ impl Cluster {
 
     /// Kills the API server. etcd keeps the objects.
     pub fn stop_api_server(&self) {
-        self.api_server().take();
+        self.0.api_server.lock().take();
     }
 
-    pub fn restart_api_server(&self) {
-        self.stop_api_server();
-        self.start_api_server();
-    }
-
-    /// Starts the garbage collector and the namespace and quota controllers. Install CRDs first: the
-    /// collector looks for new kinds only every 30 seconds.
-    pub fn start_controllers(&self) {
-        self.start_controllers_named(&["garbagecollector", "namespace", "resourcequota"]);
-    }
-
-    /// Starts some of kube-controller-manager's controllers.
+    /// Starts some of kube-controller-manager's controllers. Install CRDs first: the garbage collector looks
+    /// for new kinds only every 30 seconds.
     pub fn start_controllers_named(&self, names: &[&str]) {
         let identity = self.identity(CONTROLLERS, &self.0.credentials.token(CONTROLLERS), "default");
         let process = Program::new(tool("kube-controller-manager"))
@@ -177,7 +165,7 @@ impl Cluster {
             .arg(format!("--controllers={}", names.join(",")))
             .spawn()
             .quiet();
-        self.0.controllers.lock().unwrap_or_else(PoisonError::into_inner).push(process);
+        self.0.controllers.lock().push(process);
     }
 
     fn identity(&self, user: &str, token: &str, namespace: &str) -> Api {
@@ -229,7 +217,7 @@ impl Cluster {
     }
 
     /// Does kube-proxy's job for an existing Service.
-    pub fn service(&self, namespace: &str, name: &str) -> Forwarder {
+    pub(crate) fn service(&self, namespace: &str, name: &str) -> Forwarder {
         let service = self.resource("v1", "Service").namespace(namespace).get(name);
         let address =
             format!("{}:{}", text(&service["spec"]["clusterIP"]), service["spec"]["ports"][0]["port"]);

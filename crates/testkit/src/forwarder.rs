@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::io;
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinHandle;
 
@@ -15,39 +16,30 @@ type Backends = Arc<Mutex<VecDeque<SocketAddr>>>;
 /// Hands each new connection to the next backend. As with a Service, a connection stays with its
 /// backend after that has been removed, and one that a backend refuses is not tried elsewhere.
 pub struct Forwarder {
-    address: SocketAddr,
     backends: Backends,
     task: Option<JoinHandle<()>>,
 }
 
 impl Forwarder {
-    pub fn listen(address: SocketAddr) -> Self {
+    pub(crate) fn listen(address: SocketAddr) -> Self {
         let listener = wait_for(TcpListener::bind(address))
             .unwrap_or_else(|error| panic!("cannot listen on {address}: {error}"));
-        let address = listener.local_addr().expect("a bound listener");
         let backends = Backends::default();
         let task = RUNTIME.spawn(accept(listener, Arc::clone(&backends)));
-        Self { address, backends, task: Some(task) }
+        Self { backends, task: Some(task) }
     }
 
-    pub fn address(&self) -> SocketAddr {
-        self.address
+    pub(crate) fn add(&self, backend: SocketAddr) {
+        self.backends.lock().push_back(backend);
     }
 
-    pub fn set_backends(&self, backends: &[SocketAddr]) {
-        *lock(&self.backends) = backends.iter().copied().collect();
-    }
-
-    pub fn add(&self, backend: SocketAddr) {
-        lock(&self.backends).push_back(backend);
-    }
-
+    /// Stops sending it new connections.
     pub fn remove(&self, backend: SocketAddr) {
-        lock(&self.backends).retain(|other| *other != backend);
+        self.backends.lock().retain(|other| *other != backend);
     }
 
     pub(crate) fn backends(&self) -> Vec<SocketAddr> {
-        lock(&self.backends).iter().copied().collect()
+        self.backends.lock().iter().copied().collect()
     }
 }
 
@@ -61,17 +53,13 @@ impl Drop for Forwarder {
     }
 }
 
-fn lock(backends: &Backends) -> MutexGuard<'_, VecDeque<SocketAddr>> {
-    backends.lock().expect("no holder panics")
-}
-
 async fn accept(listener: TcpListener, backends: Backends) {
     loop {
         let (client, _) = listener.accept().await.expect("a connection");
-        let mut queue = lock(&backends);
+        let mut queue = backends.lock();
         if let Some(backend) = queue.pop_front() {
             queue.push_back(backend);
-            #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
+            #[expect(clippy::disallowed_methods, reason = "only the two programs supervise their tasks")]
             tokio::spawn(relay(client, backend));
         }
     }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+/// The `apiVersion` of NodeFeature and NodeFeatureRule.
 pub const NFD_API: &str = "nfd.k8s-sigs.io/v1alpha1";
+/// The `apiVersion` of `GPUDevice` and `GPUNodeState`.
 pub const INVENTORY_API: &str = "gpu.gatewright.dev/v1alpha1";
 /// Where the GPU Operator runs.
 pub const NAMESPACE: &str = "gpu-operator";
@@ -31,7 +33,7 @@ pub fn nfd_crds() -> [Value; 2] {
     })
 }
 
-/// A node that GPU Feature Discovery has labelled as one of H100s.
+/// A node that GPU Feature Discovery has labelled as having this many H100s.
 pub fn node(name: &str, gpus: usize) -> Value {
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {
         "nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3",

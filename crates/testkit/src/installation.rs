@@ -35,7 +35,7 @@ impl Installation {
         Self::existing(cluster)
     }
 
-    /// Takes over a release that was installed with [`Self::values`].
+    /// Takes over a Helm release that was installed with [`Self::values`].
     pub fn existing(cluster: &Cluster) -> Self {
         let installation = Self {
             cluster: cluster.clone(),
@@ -43,7 +43,7 @@ impl Installation {
             webhook_api: cluster.service_account(NAMESPACE, WEBHOOK),
             reconciler_api: cluster.service_account(NAMESPACE, RECONCILER),
         };
-        installation.wait_for_fence();
+        installation.wait_for_admission_policies();
         installation
     }
 
@@ -59,22 +59,27 @@ impl Installation {
         apply(&self.cluster, values);
     }
 
+    /// With the administrator's identity.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
 
+    /// The stand-in for the webhook's Service.
     pub fn service(&self) -> &Forwarder {
         &self.service
     }
 
+    /// The webhook's service account.
     pub fn webhook_api(&self) -> &Api {
         &self.webhook_api
     }
 
+    /// The reconciler's service account.
     pub fn reconciler_api(&self) -> &Api {
         &self.reconciler_api
     }
 
+    /// The webhook's command, as its Deployment gives it.
     pub fn webhook(&self) -> Program {
         self.webhook_with(&json!({}))
     }
@@ -84,6 +89,7 @@ impl Installation {
         self.webhook_api.authorize(self.container(WEBHOOK, settings))
     }
 
+    /// The reconciler's command, as its Deployment gives it.
     pub fn reconciler(&self) -> Program {
         self.reconciler_with(&json!({}))
     }
@@ -151,19 +157,19 @@ impl Installation {
     }
 
     /// The API server compiles a new admission policy about a second after storing it.
-    fn wait_for_fence(&self) {
+    fn wait_for_admission_policies(&self) {
         let policies = self.cluster.resource("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy");
-        let fence = format!("{RECONCILER}-configmaps");
-        if policies.find(&fence).is_some() {
+        let policy = format!("{RECONCILER}-configmaps");
+        if policies.find(&policy).is_some() {
             let config_maps = self.reconciler_api.config_maps(NAMESPACE).dry_run();
-            eventually("the fence is up", || {
+            eventually("the admission policies are enforced", || {
                 let reply = config_maps.delete(RECONCILER);
-                if reply.message().contains(&fence) { Ok(()) } else { Err(reply) }
+                if reply.message().contains(&policy) { Ok(()) } else { Err(reply) }
             });
         }
     }
 
-    /// Fails if RBAC or the fence refused a request by one of the programs.
+    /// Fails if RBAC or an admission policy refused a request by one of the programs.
     #[track_caller]
     pub fn assert_nothing_forbidden(&self) {
         let users = [self.webhook_api.user(), self.reconciler_api.user()];

@@ -7,8 +7,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::Value;
 
+use crate::cleanup;
 use crate::files::{self, elements, text, write};
-use crate::janitor;
 use crate::program::{self, Program};
 
 const SETTINGS_FLAG: &str = "--config=";
@@ -19,7 +19,7 @@ pub(crate) fn command(deployment: &Value, settings: &Value, find: impl Fn(&str, 
     let pod = &deployment["spec"]["template"]["spec"];
     let container = &pod["containers"][0];
 
-    let root = janitor::lasting_folder().display().to_string();
+    let root = cleanup::kept_folder().display().to_string();
     let mounts: Vec<&str> = elements(&container["volumeMounts"])
         .iter()
         .map(|mount| {

@@ -1,21 +1,21 @@
-//! A running program: its log, its signals, its costs and its admin listener.
+//! A running program: its log, its signals, its resource usage and its admin listener.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::waiting::{eventually, eventually_within};
-use crate::{costs, files, janitor};
+use crate::{cleanup, files, usage};
 
 const LOG_LINES_ON_FAILURE: usize = 40;
 /// Longer than a webhook's whole drain.
-const EXIT_PATIENCE: Duration = Duration::from_mins(3);
+const EXIT_TIMEOUT: Duration = Duration::from_mins(3);
 
 /// A running program, killed when this is dropped.
 #[must_use = "dropping it kills the process"]
@@ -29,7 +29,7 @@ pub struct Process {
 impl Process {
     pub(crate) fn start(mut command: Command) -> Self {
         let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
-        let log = janitor::lasting_folder().join("log");
+        let log = cleanup::kept_folder().join("log");
         let file = File::create(&log).expect("the log opens");
         command.stdout(file.try_clone().expect("the log opens twice")).stderr(file);
         let child = command.spawn().unwrap_or_else(|error| panic!("{name} does not start: {error}"));
@@ -42,12 +42,9 @@ impl Process {
         self
     }
 
-    fn child(&self) -> MutexGuard<'_, Child> {
-        self.child.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+    /// May belong to another process once this one has exited.
     pub fn pid(&self) -> u32 {
-        self.child().id()
+        self.child.lock().id()
     }
 
     /// All that it has written so far.
@@ -75,9 +72,10 @@ impl Process {
     }
 
     fn status(&self) -> Option<ExitStatus> {
-        self.child().try_wait().expect("the process is our child")
+        self.child.lock().try_wait().expect("the process is our child")
     }
 
+    /// Does not block.
     pub fn is_running(&self) -> bool {
         self.status().is_none()
     }
@@ -97,9 +95,10 @@ impl Process {
         assert!(sent.is_ok_and(|status| status.success()), "could not send {name} to {}", self.name);
     }
 
+    /// Waits for the exit, and panics after three minutes.
     #[track_caller]
     pub fn wait(&self) -> ExitStatus {
-        eventually_within(EXIT_PATIENCE, &format!("{} exits", self.name), || self.status())
+        eventually_within(EXIT_TIMEOUT, &format!("{} exits", self.name), || self.status())
     }
 
     /// Sends SIGTERM and waits for the exit.
@@ -111,30 +110,24 @@ impl Process {
 
     /// Ends it as a crash would.
     pub fn kill(&self) {
-        let mut child = self.child();
+        let mut child = self.child.lock();
         child.kill().and_then(|()| child.wait()).expect("the process is our child");
     }
 
     /// The most resident memory that it has had, in bytes.
     pub fn peak_memory(&self) -> u64 {
-        costs::memory(self.pid(), "VmHWM").expect("the process is running")
+        usage::memory(self.pid(), "VmHWM").expect("the process is running")
     }
 
     /// User and system time so far.
     pub fn cpu_time(&self) -> Duration {
-        costs::cpu_time(self.pid()).expect("the process is running")
+        usage::cpu_time(self.pid()).expect("the process is running")
     }
 
     /// Where a webhook serves reviews.
     #[track_caller]
     pub fn address(&self) -> SocketAddr {
         self.logged_address("address")
-    }
-
-    /// Where one of our programs serves probes and metrics.
-    #[track_caller]
-    pub fn admin_address(&self) -> SocketAddr {
-        self.logged_address("admin_address")
     }
 
     #[track_caller]
@@ -146,7 +139,7 @@ impl Process {
     /// The status and body that the admin listener answers with.
     #[track_caller]
     pub fn admin_get(&self, path: &str) -> (u16, String) {
-        let address = self.admin_address();
+        let address = self.logged_address("admin_address");
         let exchange = || -> std::io::Result<String> {
             let mut stream = TcpStream::connect(address)?;
             stream.set_read_timeout(Some(Duration::from_secs(30)))?;
@@ -162,6 +155,7 @@ impl Process {
         (status, body.to_owned())
     }
 
+    /// Waits until `/readyz` answers with 200.
     #[track_caller]
     pub fn wait_ready(&self) {
         eventually(&format!("{} is ready", self.name), || match self.admin_get("/readyz") {
@@ -170,6 +164,7 @@ impl Process {
         });
     }
 
+    /// The text of `/metrics`.
     #[track_caller]
     pub fn metrics(&self) -> String {
         self.admin_get("/metrics").1

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::process::Process;
-use crate::{files, janitor};
+use crate::{cleanup, files};
 
 /// Variables that would lead a program away from loopback or change its settings.
 const UNSET: [&str; 10] = [
@@ -30,13 +30,15 @@ pub struct Program {
     stdin: Option<Vec<u8>>,
 }
 
-/// What a command left behind.
+/// The exit code and output of a command.
 #[derive(Debug)]
 #[must_use]
 pub struct Finished {
     /// `None` if a signal ended it.
     pub code: Option<i32>,
+    /// Invalid UTF-8 is replaced.
     pub stdout: String,
+    /// Invalid UTF-8 is replaced.
     pub stderr: String,
 }
 
@@ -45,18 +47,14 @@ pub fn gatewright(args: &[&str]) -> Program {
     Program::new(built("gatewright")).args(args)
 }
 
-/// The `gatewright-reconciler` that was built with this program.
-pub fn reconciler(args: &[&str]) -> Program {
-    Program::new(built("gatewright-reconciler")).args(args)
-}
-
+/// `helm` without a cluster.
 pub fn helm(args: &[&str]) -> Program {
     Program::new(tool("helm")).args(args)
 }
 
 pub(crate) fn built(name: &str) -> PathBuf {
     let this = env::current_exe().expect("this program has a path");
-    // Benchmarks lie beside the programs, tests one folder below.
+    // The benchmark binary is in the programs' folder, and test binaries are one folder below.
     let found = this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file());
     found.unwrap_or_else(|| panic!("{name} is not built: run cargo without --package"))
 }
@@ -76,6 +74,7 @@ pub fn tool(name: &str) -> PathBuf {
 }
 
 impl Program {
+    /// Inherits the environment, except for variables that select a cluster or a proxy, or change a setting.
     pub fn new(path: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(path);
         for name in UNSET {
@@ -85,26 +84,31 @@ impl Program {
         Self { command, stdin: None }
     }
 
+    /// As [`Command::arg`].
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
         self.command.arg(arg);
         self
     }
 
+    /// As [`Command::args`].
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.command.args(args);
         self
     }
 
+    /// As [`Command::env`].
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.command.env(name, value);
         self
     }
 
+    /// As [`Command::current_dir`].
     pub fn current_dir(mut self, folder: impl AsRef<Path>) -> Self {
         self.command.current_dir(folder);
         self
     }
 
+    /// Without this, the standard input is empty.
     pub fn stdin(mut self, input: impl Into<Vec<u8>>) -> Self {
         self.stdin = Some(input.into());
         self
@@ -124,10 +128,10 @@ impl Program {
 
     fn prepare(mut self) -> Command {
         let stdin = self.stdin.map_or_else(Stdio::null, |input| {
-            let folder = janitor::scratch();
+            let folder = cleanup::scratch();
             File::open(files::write(folder.path().join("stdin"), input)).expect("the input opens").into()
         });
-        janitor::adopt(&mut self.command).stdin(stdin);
+        cleanup::kill_on_exit(&mut self.command).stdin(stdin);
         self.command
     }
 }

@@ -56,24 +56,24 @@ fn restore(api: &Api, mut saved: Value) -> Value {
     if !saved["status"].is_null() && saved["status"] != live["status"] {
         set(&resource.subresource("status"), "status");
     }
-    // The writes above have made every field ours.
+    // The writes above have made us the manager of every field.
     if let Some(managers) = saved["metadata"].get("managedFields") {
         resource.merge(name, &json!({"metadata": {"managedFields": managers}})).ok();
     }
     live
 }
 
-/// The generation counts changes of the spec, so one field takes a detour of that many steps.
-/// `detour` is given the field's saved value and the number of steps left.
+/// The generation counts changes of the spec, so one field is changed that often, ending at its saved value.
+/// `interim` gives its other values, from the saved one and the number of changes left.
 fn create_at_generation(
     resource: &Resource,
     saved: &Value,
     field: &str,
-    detour: fn(&Value, i64) -> Value,
+    interim: fn(&Value, i64) -> Value,
 ) -> Value {
     let changes = saved["metadata"]["generation"].as_i64().unwrap_or(1) - 1;
     let value = &saved["spec"][field];
-    let with_changes_left = |left: i64| if left == 0 { value.clone() } else { detour(value, left) };
+    let with_changes_left = |left: i64| if left == 0 { value.clone() } else { interim(value, left) };
     let mut first = saved.clone();
     if changes > 0 {
         first["spec"][field] = with_changes_left(changes);

@@ -22,7 +22,7 @@ pub(crate) struct Subnet {
 
 impl Subnet {
     pub(crate) fn claim() -> Self {
-        // Starting from the process id keeps clear of a run whose servers are still being killed.
+        // Starting from the process id avoids the subnets of an earlier run whose servers are still being killed.
         let [first, ..] = std::process::id().to_le_bytes();
         let second = 100 + first % 100;
         (0..=u8::MAX)

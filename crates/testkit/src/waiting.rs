@@ -1,4 +1,4 @@
-//! Polling, and the bridge between blocking tests and async clients.
+//! Polling, and calling async clients from blocking tests.
 
 use std::fmt::Debug;
 use std::sync::LazyLock;
@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-/// Generous, because a passing test never waits it out and CI machines are slow.
-const PATIENCE: Duration = Duration::from_mins(1);
+/// Generous, because a passing test never reaches it and CI machines are slow.
+const TIMEOUT: Duration = Duration::from_mins(1);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 const PARALLELISM: usize = 8;
@@ -38,6 +38,7 @@ pub(crate) fn wait_for<T: Send + 'static>(future: impl Future<Output = T> + Send
 
 /// What a polled check may return: a `bool`, an `Option` or a `Result`.
 pub trait Attempt {
+    /// What [`eventually`] returns on success.
     type Output;
 
     /// The value, or what was seen instead.
@@ -71,7 +72,7 @@ impl<T, E: Debug> Attempt for Result<T, E> {
 /// Polls until `check` succeeds.
 #[track_caller]
 pub fn eventually<A: Attempt>(what: &str, check: impl FnMut() -> A) -> A::Output {
-    eventually_within(PATIENCE, what, check)
+    eventually_within(TIMEOUT, what, check)
 }
 
 /// Polls until `check` succeeds, for at most `limit`.
@@ -83,7 +84,7 @@ pub fn eventually_within<A: Attempt>(limit: Duration, what: &str, mut check: imp
         let is_last_try = start.elapsed() >= limit;
         match check().outcome() {
             Ok(value) => return value,
-            Err(seen) => assert!(!is_last_try, "waited {limit:?} in vain for: {what}{seen}"),
+            Err(seen) => assert!(!is_last_try, "timed out after {limit:?} waiting for: {what}{seen}"),
         }
         thread::sleep(pause);
         pause = LONGEST_PAUSE.min(pause * 2);

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use clap::ValueEnum;
 use gatewright_api::{Group, Kind};
 use gatewright_testkit::{Cluster, Installation, fixture, in_parallel};
 use serde_json::{Value, json};
@@ -66,7 +67,7 @@ pub async fn run(Args { method, nodes }: &Args) -> anyhow::Result<()> {
     let certificates = gatewright_testkit::scratch();
     let standalone = Server::standalone(certificates.path());
     heading("Server CPU per review in µs", &["Shape", "Standalone", "Attached", "Ratio"]);
-    for shape in method.shapes(&Shape::ALL[..7]) {
+    for shape in method.shapes(&Shape::value_variants()[..7]) {
         let costs = method.costs(&[&standalone, &attached], shape).await?;
         let (alone, attached) = (costs[0].micros, costs[1].micros);
         println!("| {shape} | {alone:.1} | {attached:.1} | {:.2} |", attached / alone);

@@ -1,4 +1,4 @@
-//! The floor: axum and rustls reading a body, and nothing else.
+//! The lower bound for any webhook: axum and rustls reading a body, and nothing else.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub async fn run(Args { certificates }: &Args) -> anyhow::Result<()> {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
         let (handshake, service) = (acceptor.accept(stream), TowerToHyperService::new(router.clone()));
-        #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
+        #[expect(clippy::disallowed_methods, reason = "only the two programs supervise their tasks")]
         tokio::spawn(async move {
             let stream = TokioIo::new(handshake.await?);
             anyhow::Ok(hyper::server::conn::http1::Builder::new().serve_connection(stream, service).await?)

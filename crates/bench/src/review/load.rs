@@ -25,7 +25,7 @@ pub struct Call {
 #[derive(Clone, Copy)]
 pub enum Pace {
     /// Each connection calls again as soon as it has its answer.
-    Flat,
+    Unthrottled,
     PerSecond(f64),
 }
 
@@ -154,7 +154,7 @@ pub async fn run(call: &Call, pace: Pace, length: Duration) -> anyhow::Result<La
                 futures::future::try_join_all((0..CONNECTIONS).map(|_| connect(call.address))).await?;
             let start = Instant::now();
             let callers = connections.into_iter().zip(0..).map(|(connection, turn)| {
-                #[expect(clippy::disallowed_methods, reason = "this is no part of the two programs")]
+                #[expect(clippy::disallowed_methods, reason = "only the two programs supervise their tasks")]
                 tokio::spawn(keep_calling(connection, call.clone(), pace, turn, start..start + length))
             });
             let results = futures::future::try_join_all(callers).await?;

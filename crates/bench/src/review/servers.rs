@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use gatewright_api::Group;
-use gatewright_testkit::{Process, Program, costs, eventually, fixture, gatewright, tool};
+use gatewright_testkit::{Process, Program, eventually, fixture, gatewright, tool, usage};
 
 use super::shapes::Shape;
 
@@ -16,8 +16,8 @@ pub struct Server {
     pub group: Group,
     /// Where to post, for a server that does not have upstream's paths.
     pub path: Option<&'static str>,
-    /// Whether its verdicts are checked.
-    pub judges: bool,
+    /// If so, the benchmark checks its verdicts.
+    pub has_rules: bool,
     pid: u32,
     _process: Option<Process>,
 }
@@ -25,7 +25,15 @@ pub struct Server {
 impl Server {
     pub fn started(name: &'static str, address: SocketAddr, process: Process) -> Self {
         let pid = process.pid();
-        Self { name, address, group: Group::Current, path: None, judges: true, pid, _process: Some(process) }
+        Self {
+            name,
+            address,
+            group: Group::Current,
+            path: None,
+            has_rules: true,
+            pid,
+            _process: Some(process),
+        }
     }
 
     /// With default settings and a trust bundle. It makes the certificates that the others use too.
@@ -39,7 +47,7 @@ impl Server {
 
     pub fn floor(certificates: &Path) -> anyhow::Result<Self> {
         let process = Program::new(std::env::current_exe()?).arg("floor").arg(certificates).spawn();
-        Ok(Self { judges: false, ..Self::started("Floor", process.address(), process) })
+        Ok(Self { has_rules: false, ..Self::started("Floor", process.address(), process) })
     }
 
     pub fn opa(certificates: &Path) -> anyhow::Result<Self> {
@@ -73,10 +81,10 @@ impl Server {
             address.ip().is_loopback(),
             "the peer must be on loopback, since its CPU time is read from /proc"
         );
-        Ok(Self { name: "Peer", address, group, path: None, judges: true, pid, _process: None })
+        Ok(Self { name: "Peer", address, group, path: None, has_rules: true, pid, _process: None })
     }
 
-    /// The rivals know no pods and no read-only rule, and OPA's rules cover packages only.
+    /// The other servers have no pod hook and no read-only rule, and OPA's rules cover packages only.
     pub fn serves(&self, shape: Shape) -> bool {
         match shape {
             Shape::Pod | Shape::Reapply => false,
@@ -86,12 +94,12 @@ impl Server {
     }
 
     pub fn cpu_time(&self) -> anyhow::Result<Duration> {
-        costs::cpu_time(self.pid).with_context(|| format!("{} has no process {}", self.name, self.pid))
+        usage::cpu_time(self.pid).with_context(|| format!("{} has no process {}", self.name, self.pid))
     }
 
     /// `VmRSS` is the resident memory now, and `VmHWM` its peak.
     pub fn megabytes(&self, field: &str) -> anyhow::Result<f64> {
-        let bytes = costs::memory(self.pid, field).with_context(|| format!("{} has ended", self.name))?;
+        let bytes = usage::memory(self.pid, field).with_context(|| format!("{} has ended", self.name))?;
         Ok(f64::from(u32::try_from(bytes / 1000)?) / 1000.0)
     }
 }

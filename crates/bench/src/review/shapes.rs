@@ -1,12 +1,11 @@
 //! Generated reviews, with their fields in the API server's order.
 
-use std::fmt;
-
 use clap::ValueEnum;
 use gatewright_api::{Group, Kind};
 use serde_json::{Map, Value, json};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Shape {
     /// CREATE with 2 packages
     Small,
@@ -28,34 +27,14 @@ pub enum Shape {
     Wider,
     /// Like typical, but denied
     Denied,
-    /// Like typical, as an unchanged Skyhook in another spelling
+    /// Like typical, as an unchanged Skyhook with one quantity spelt differently
     Reapply,
 }
 
 impl Shape {
-    pub const ALL: [Self; 11] = [
-        Self::Small,
-        Self::Typical,
-        Self::Wide,
-        Self::Fleet,
-        Self::Policy,
-        Self::Pod,
-        Self::Hosts,
-        Self::Ragged,
-        Self::Wider,
-        Self::Denied,
-        Self::Reapply,
-    ];
-
-    pub fn is_answered_by(self, response: &Value) -> bool {
+    pub fn is_expected(self, response: &Value) -> bool {
         response["allowed"] == (self != Self::Denied)
             && response["patch"].is_string() == matches!(self, Self::Policy | Self::Pod)
-    }
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
     }
 }
 
@@ -135,7 +114,7 @@ impl Generator {
         object
     }
 
-    /// The most work that the warnings about nodes can be asked for.
+    /// The worst case for the rules that compare a spec with the nodes.
     fn rebooting_hosts(&mut self) -> Value {
         let mut object = self.nodewright(2);
         let hosts: Value = (0..5000).map(|index| format!("gpu-{index}")).collect();

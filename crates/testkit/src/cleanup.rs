@@ -10,18 +10,18 @@ use std::sync::LazyLock;
 
 use tempfile::TempDir;
 
-struct Janitor {
+struct Cleanup {
     root: PathBuf,
     /// Leads the process group that every child joins.
     group_leader: Child,
-    _sweeper: Child,
+    _file_remover: Child,
 }
 
-static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
+static CLEANUP: LazyLock<Cleanup> = LazyLock::new(|| {
     let root = tempfile::Builder::new().prefix("gatewright-").tempdir().expect("a temporary folder").keep();
     let after_exit = |script: &str| {
         Command::new("sh")
-            .args(["-c", &format!("read -r _; {script}"), "janitor"])
+            .args(["-c", &format!("read -r _; {script}"), "cleanup"])
             .arg(&root)
             .process_group(0)
             .stdin(Stdio::piped())
@@ -31,21 +31,21 @@ static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
             .expect("sh starts")
     };
     let group_leader = after_exit("kill -s KILL 0");
-    let sweeper = after_exit(r#"sleep 1; rm -rf "$1""#);
-    Janitor { root, group_leader, _sweeper: sweeper }
+    let file_remover = after_exit(r#"sleep 1; rm -rf "$1""#);
+    Cleanup { root, group_leader, _file_remover: file_remover }
 });
 
 /// Makes the process that `command` starts end with this one.
-pub(crate) fn adopt(command: &mut Command) -> &mut Command {
-    command.process_group(JANITOR.group_leader.id().cast_signed())
+pub(crate) fn kill_on_exit(command: &mut Command) -> &mut Command {
+    command.process_group(CLEANUP.group_leader.id().cast_signed())
 }
 
 /// A new, empty folder.
 pub fn scratch() -> TempDir {
-    tempfile::tempdir_in(&JANITOR.root).expect("a temporary folder")
+    tempfile::tempdir_in(&CLEANUP.root).expect("a temporary folder")
 }
 
 /// A new, empty folder that stays until this program exits.
-pub(crate) fn lasting_folder() -> PathBuf {
+pub(crate) fn kept_folder() -> PathBuf {
     scratch().keep()
 }
