@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 const GPUS: usize = 8;
 const NODES_PER_CLIQUE: usize = 18;
 const PLANS: &str = r#"gatewright_plans_total{controller="inventory"}"#;
-const WRITES: &str = r#"gatewright_k8ss_total{controller="inventory""#;
+const WRITES: &str = r#"gatewright_writes_total{controller="inventory""#;
 const TIMEOUT: Duration = Duration::from_mins(20);
 
 /// Inventory nodes of 8 GPUs, under the chart's RBAC and admission policies
