@@ -1,6 +1,7 @@
-# docs/install.md describes every value. values.schema.json refuses any other.
+# docs/install.md describes the chart's own values, and docs/settings.md those that become the programs' settings.
+# values.schema.json refuses any other.
 
-# The prefix of every object's name. By default it comes from the release's name.
+# The prefix of every object's name. By default it comes from the Helm release's name.
 fullnameOverride: ""
 commonLabels: {}
 
@@ -53,12 +54,12 @@ webhook:
 
 reconciler:
   enabled: true
-  # A second replica stands by.
+  # Further replicas wait for the Lease.
   replicas: 1
   adminPort: 8081
   # Logs each write instead of making it.
   dryRun: false
-  # Admission policies that narrow the reconciler's rights further than RBAC can.
+  # Installs ValidatingAdmissionPolicies that narrow the reconciler's rights further than RBAC can.
   fence: true
   resources:
     requests: {cpu: 20m, memory: 64Mi}

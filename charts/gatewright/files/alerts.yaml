@@ -1,7 +1,7 @@
 # Prometheus rules. The chart puts the release's namespace in place of the default one.
 # docs/runbook.md has a section for each alert.
 groups:
-  # These see the calls that never reach a replica.
+  # These use the API server's metrics, which include calls that never reach a replica.
   - name: gatewright-api-server
     rules:
       - alert: GatewrightCallsFailing

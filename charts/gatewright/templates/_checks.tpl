@@ -1,6 +1,6 @@
 {{/* Parsers for checks.yaml. Each fails on a value that the programs would refuse at start. */}}
 
-{{/* (list SETTING DURATION). Only date arithmetic parses a duration here, and it ignores one that overflows. */}}
+{{/* (list SETTING DURATION). Helm parses a duration only in date arithmetic, which ignores one that overflows. */}}
 {{- define "gatewright.nanoseconds" -}}
 {{- $start := toDate "2006" "2000" -}}
 {{- $length := (dateModify (index . 1) $start).Sub $start -}}

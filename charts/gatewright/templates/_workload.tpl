@@ -1,4 +1,4 @@
-{{/* What the pods share. Each takes (list $ COMPONENT), which is also its key in the values. */}}
+{{/* What the pods share. Each takes (list $ COMPONENT), where COMPONENT is also the key in the values. */}}
 
 {{/* Also takes the settings file's text, so that a change of it rolls the pods. */}}
 {{- define "gatewright.podMetadata" -}}

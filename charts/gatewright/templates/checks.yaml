@@ -10,7 +10,7 @@
   {{- if eq (int .port) (int .adminPort) -}}
     {{- fail "webhook.port and webhook.adminPort must differ" -}}
   {{- end -}}
-  {{- /* Only date arithmetic parses a duration here. The fallbacks are the server's defaults. */ -}}
+  {{- /* Helm parses a duration only in date arithmetic. The fallbacks are the server's defaults. */ -}}
   {{- $start := toDate "2006" "2000" -}}
   {{- $end := $start | dateModify ($.Values.server.drainDelay | default "15s") | dateModify ($.Values.server.drainTimeout | default "95s") -}}
   {{- $drain := sub (unixEpoch $end) (unixEpoch $start) -}}
@@ -90,7 +90,7 @@
 {{- end -}}
 
 {{- with .Values.trust -}}
-  {{- /* An empty file must not pass for "off". */ -}}
+  {{- /* An empty string, as from an empty file, is an error and does not turn injection off. */ -}}
   {{- if kindIs "string" .bundle -}}
     {{- if contains "PRIVATE KEY" .bundle -}}
       {{- fail "trust.bundle holds a private key, and would be stored in ConfigMaps: give it only certificates" -}}

@@ -47,7 +47,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
-  # Some clusters, such as OpenShift, ask for `delete` to change an owner. The fence refuses real deletions.
+  # Some clusters, such as OpenShift, ask for `delete` to change an owner. An admission policy refuses real deletions.
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [delete]

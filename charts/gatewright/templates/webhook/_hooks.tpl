@@ -38,7 +38,7 @@ annotations: {{- toYaml . | nindent 2 }}
       operations: [{{ index . 6 }}]
 {{- end -}}
 
-{{/* (list $ NAME PATH NAMESPACE_SELECTOR). No value can lift the exemptions that keep us from gating our own pods. */}}
+{{/* (list $ NAME PATH NAMESPACE_SELECTOR). kube-system and our namespace are always exempt, so that an outage of the webhook cannot block its own pods. */}}
 {{- define "gatewright.podHook" -}}
 {{- $root := index . 0 -}}
 {{- $selector := deepCopy (index . 3) -}}

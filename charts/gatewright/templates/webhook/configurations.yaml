@@ -26,7 +26,7 @@ webhooks:
   {{- end }}
   {{- if .Values.placement.enabled }}
   {{- include "gatewright.podHook" (list . "placement" "/mutate--v1-pod-placement" .Values.placement.namespaceSelector) | nindent 2 }}
-    # A hint is not worth a refused or a slow pod.
+    # Placement is only a hint, so a failure must not refuse or delay a pod.
     failurePolicy: Ignore
     timeoutSeconds: {{ min 2 .Values.webhook.timeoutSeconds }}
     reinvocationPolicy: Never

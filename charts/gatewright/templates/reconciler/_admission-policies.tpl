@@ -1,5 +1,5 @@
 {{/* (list $ RESOURCE): an admission policy that applies to the reconciler's requests alone, and its binding. */}}
-{{- define "gatewright.fence" -}}
+{{- define "gatewright.admissionPolicy" -}}
 {{- $root := index . 0 -}}
 {{- $account := include "gatewright.reconcilerName" $root -}}
 {{- $name := printf "%s-%s" $account (index . 1) -}}
@@ -11,7 +11,7 @@ spec:
   matchConditions:
     - name: is-reconciler
       expression: request.userInfo.username == 'system:serviceaccount:{{ $root.Release.Namespace }}:{{ $account }}'
-  {{- include (printf "gatewright.fence.%s" (index . 1)) $root | nindent 2 }}
+  {{- include (printf "gatewright.admissionPolicy.%s" (index . 1)) $root | nindent 2 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -21,7 +21,7 @@ spec:
   validationActions: [Deny]
 {{- end -}}
 
-{{- define "gatewright.fence.nodes" -}}
+{{- define "gatewright.admissionPolicy.nodes" -}}
 {{- /* Patterns of the keys that may be written, and of those that may only be removed. */ -}}
 {{- $own := dict "labels" list "annotations" list "conditions" list -}}
 {{- $legacy := deepCopy $own -}}
@@ -85,7 +85,7 @@ validations:
     reason: Forbidden
 {{- end -}}
 
-{{- define "gatewright.fence.pods" -}}
+{{- define "gatewright.admissionPolicy.pods" -}}
 matchConstraints:
   resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [DELETE]}
@@ -95,8 +95,8 @@ validations:
     reason: Forbidden
 {{- end -}}
 
-{{/* A package's ConfigMap holds scripts that run as root, and others hold a cluster's access rules. */}}
-{{- define "gatewright.fence.configmaps" -}}
+{{/* Data is protected because a package's ConfigMap holds scripts that run as root, and others can grant cluster access. */}}
+{{- define "gatewright.admissionPolicy.configmaps" -}}
 matchConstraints:
   resourceRules:
     - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, UPDATE, DELETE]}

@@ -1,6 +1,6 @@
 {{- if and .Values.reconciler.enabled .Values.reconciler.fence -}}
 {{- range list "nodes" "pods" "configmaps" }}
 ---
-{{ include "gatewright.fence" (list $ .) }}
+{{ include "gatewright.admissionPolicy" (list $ .) }}
 {{- end }}
 {{- end }}
