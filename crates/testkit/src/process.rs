@@ -171,8 +171,17 @@ impl Process {
     }
 
     /// The sum of the series that start with `prefix`, if there are any.
+    ///
+    /// Panics at a name that the docs lack, since a misspelt one would pass for a count of zero.
     #[track_caller]
     pub fn metric(&self, prefix: &str) -> Option<f64> {
+        let name = prefix
+            .split(['{', ' '])
+            .next()
+            .unwrap_or(prefix)
+            .trim_end_matches("_count")
+            .trim_end_matches("_sum");
+        assert!(include_str!("../../../docs/metrics.md").contains(&format!("`{name}`")), "no metric {name}");
         let metrics = self.metrics();
         let series = metrics.lines().filter(|line| line.starts_with(prefix));
         series
