@@ -37,7 +37,7 @@ impl NodeGpus {
             count: inventoried.or(from_node),
             // The label comes first, since the annotation goes stale once the inventory is switched off.
             clique: metadata.label(CLIQUE).or(metadata.annotation(keys::CLIQUE)).and_then(clique::parse),
-            is_gpu_node: metadata.label(COUNT).is_some() || metadata.label(PRESENT) == Some("true"),
+            is_gpu_node: has_gpu_labels(metadata),
         }
     }
 
@@ -45,6 +45,14 @@ impl NodeGpus {
     pub fn are_uncounted(&self) -> bool {
         self.is_gpu_node && self.count.is_none()
     }
+}
+
+fn has_gfd_labels(node: &Metadata) -> bool {
+    [PRODUCT, COUNT].iter().any(|key| node.label(key).is_some())
+}
+
+fn has_gpu_labels(node: &Metadata) -> bool {
+    has_gfd_labels(node) || node.label(PRESENT) == Some("true")
 }
 
 /// GFD's node-wide values.
@@ -107,13 +115,12 @@ pub struct GpuNode {
 impl GpuNode {
     /// Keeps only the labels and annotations that the inventory writes, since a cache holds every node.
     pub fn new(mut metadata: Metadata, managed: &ManagedNodes) -> Self {
-        let gfd_runs = [PRODUCT, COUNT].iter().any(|key| metadata.label(key).is_some());
         let labelled_clique = match metadata.label(CLIQUE) {
             // NFD can briefly remove all of GFD's labels, which says nothing about the clique.
-            None if !gfd_runs => Membership::Unknown,
+            None if !has_gfd_labels(&metadata) => Membership::Unknown,
             label => label.and_then(clique::parse).map_or(Membership::NoClique, Membership::Member),
         };
-        let has_gpu_labels = gfd_runs || metadata.label(PRESENT) == Some("true");
+        let has_gpu_labels = has_gpu_labels(&metadata);
         let is_managed = managed.includes(&metadata);
         let gfd = Gfd::of(&metadata);
         metadata.labels.retain(|key, _| key == keys::APPROVED);
@@ -158,6 +165,12 @@ mod tests {
         let gfd = Gfd::of(&node);
         assert_eq!((gfd.product.as_deref(), gfd.memory_mib), (Some("Tesla-T4"), Some(15360)));
         assert_eq!(gpus(&node).count, Some(2));
+    }
+
+    #[test]
+    fn a_node_with_only_a_product_label_has_uncounted_gpus() {
+        assert!(gpus(&labelled(&[("gpu.product", "Tesla-T4")])).are_uncounted());
+        assert!(!gpus(&labelled(&[])).are_uncounted());
     }
 
     #[test]
