@@ -1,7 +1,7 @@
 //! The serving certificate: where it comes from, how it is replaced, and who trusts it.
 //!
-//! [`rotation`] decides what to store and is pure. [`files`] and [`secret`] keep [`Tls`] supplied,
-//! and [`registrations`] keeps each webhook's `caBundle` in step.
+//! `rotation` decides what to store and is pure. `files` and `secret` keep `Tls` supplied,
+//! and `registrations` keeps each webhook's `caBundle` in step.
 
 pub(crate) mod files;
 mod issue;

@@ -11,7 +11,7 @@ use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
 use self::status::Status;
-use crate::{Group, Kind, PolicySpec, Ramp, Spec, Strategy};
+use crate::{Group, Kind, PolicySpec, Spec, Strategy, StrategyParameters};
 
 /// The schema of `T` in the subset of OpenAPI that a CRD takes. An `Option` is optional, not nullable.
 pub fn structural<T: JsonSchema>() -> Value {
@@ -72,7 +72,7 @@ fn spec_schema(kind: Kind) -> Value {
     let mut spec = structural::<PolicySpec<'_>>();
     for owner in ["default", "compartments/items"] {
         for strategy in Strategy::TYPES {
-            for (parameter, _) in Ramp::ONLY_IN.iter().filter(|(_, only)| *only != strategy) {
+            for (parameter, _) in StrategyParameters::ONLY_IN.iter().filter(|(_, only)| *only != strategy) {
                 let parent = format!("/properties/{owner}/properties/strategy/properties/{strategy}");
                 remove_field(&mut spec, &parent, parameter);
             }

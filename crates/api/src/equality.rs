@@ -6,9 +6,9 @@ use gatewright_k8s::Segment;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{Kind, Quantity, QuantityText, Ramp, crd, parse_nanos};
+use crate::{Kind, Quantity, QuantityText, StrategyParameters, crd, parse_nanos};
 
-const MOST_CHANGES: usize = 1000;
+const MAX_CHANGES: usize = 1000;
 const DURATIONS: [&str; 4] = ["timeout", "gracePeriod", "gracefulShutdown", "stageTimeout"];
 /// Objects that Go holds by pointer, so that an empty one differs from an absent one.
 const OPTIONAL_OBJECTS: [&str; 15] = [
@@ -49,7 +49,7 @@ fn diff(old: &Value, new: &Value, path: &mut Vec<Segment>, changes: &mut Vec<Vec
         _ => return changes.push(path.clone()),
     };
     for (segment, pair) in children {
-        if changes.len() == MOST_CHANGES {
+        if changes.len() == MAX_CHANGES {
             return;
         }
         path.push(segment);
@@ -84,7 +84,9 @@ fn normalize(schema: &Value, field: &str, value: &Value) -> Option<Value> {
     match value {
         Value::Null => None,
         _ if schema.is_null() => Some(value.clone()),
-        _ if *value == schema["default"] || Ramp::DEFAULTS.iter().any(is_strategy_default) => None,
+        _ if *value == schema["default"] || StrategyParameters::DEFAULTS.iter().any(is_strategy_default) => {
+            None
+        }
         Value::Object(entries) if schema["type"] == "object" => {
             let normalized: Map<_, _> = (entries.iter())
                 .filter_map(|(key, value)| match schema.get("additionalProperties") {

@@ -11,7 +11,7 @@ use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer, StrDeseri
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 /// The limit on one map or list, since a decoded entry can take far more memory than its JSON.
-pub const MOST_ENTRIES: usize = 20_000;
+pub const MAX_ENTRIES: usize = 20_000;
 
 /// A string that is empty if it was absent or `null`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deref, Display, From)]
@@ -58,7 +58,7 @@ impl<'a, V> Map<'a, V> {
         self.iter().map(|(key, _)| key)
     }
 
-    /// At most [`MOST_ENTRIES`].
+    /// At most [`MAX_ENTRIES`].
     pub fn len(&self) -> usize {
         self.0.len()
     }
@@ -127,10 +127,10 @@ macro_rules! field_type {
 struct Decode<T>(PhantomData<T>);
 
 fn check_length<T, E: Error>(entries: &[T]) -> Result<(), E> {
-    if entries.len() < MOST_ENTRIES {
+    if entries.len() < MAX_ENTRIES {
         return Ok(());
     }
-    Err(E::custom(format_args!("too long, expected at most {MOST_ENTRIES} entries")))
+    Err(E::custom(format_args!("too long, expected at most {MAX_ENTRIES} entries")))
 }
 
 field_type! { ['a] [] Text<'a>, String, "a string",

@@ -22,12 +22,14 @@ pub mod status;
 mod version;
 
 pub use duration::{DurationError, GoDuration, parse_nanos};
-pub use fields::{List, MOST_ENTRIES, Map, Section, Text};
+pub use fields::{List, MAX_ENTRIES, Map, Section, Text};
 pub use kind::{Group, Kind};
 pub use operator::{DetectedOperator, Mode, OPERATOR_SELECTOR, Operator, OperatorSettings, Workload};
 pub use package::{Interrupt, Package, Resources};
 pub use pod_fields::{EnvSource, EnvVar, Toleration};
-pub use policy::{Budget, Compartment, DEFAULT_COMPARTMENT, Pace, PolicySpec, Ramp, Strategy};
+pub use policy::{
+    Budget, Compartment, DEFAULT_COMPARTMENT, DefaultCompartment, PolicySpec, Strategy, StrategyParameters,
+};
 pub use quantity::{Quantity, QuantityError, QuantityText};
 pub use selector::{Expression, Requirement, Selector};
 pub use spec::{DrainConfig, InterruptionBudget, Spec};

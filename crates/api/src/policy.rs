@@ -16,7 +16,7 @@ pub const DEFAULT_COMPARTMENT: &str = "__default__";
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"), expecting = "an object")]
 #[schemars(extend("required" = ["default"]))]
 pub struct PolicySpec<'a> {
-    default: Section<Pace>,
+    default: Section<DefaultCompartment>,
     /// Groups of nodes that roll out side by side, each with its own budget and strategy.
     pub compartments: List<Compartment<'a>>,
     /// Start the next rollout from the first batch size again.
@@ -26,7 +26,7 @@ pub struct PolicySpec<'a> {
 
 impl PolicySpec<'_> {
     /// `spec.default`, or an empty one if it is absent.
-    pub fn default_pace(&self) -> Pace {
+    pub fn default_compartment(&self) -> DefaultCompartment {
         self.default.clone().into_option().unwrap_or_default()
     }
 }
@@ -35,7 +35,7 @@ impl PolicySpec<'_> {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("required" = ["strategy"]))]
-pub struct Pace {
+pub struct DefaultCompartment {
     /// The most nodes at once, as a percentage or a count. It does not limit the batches of a strategy.
     pub budget: Section<Budget>,
     /// How batches grow. Set exactly one type.
@@ -80,9 +80,9 @@ pub struct Budget {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Strategy {
-    fixed: Section<Ramp>,
-    linear: Section<Ramp>,
-    exponential: Section<Ramp>,
+    fixed: Section<StrategyParameters>,
+    linear: Section<StrategyParameters>,
+    exponential: Section<StrategyParameters>,
     /// Types that a newer operator may accept.
     #[serde(flatten)]
     #[schemars(skip)]
@@ -95,16 +95,16 @@ impl Strategy {
     pub const TYPES: [&str; 3] = ["fixed", "linear", "exponential"];
 
     /// The types that are set, safest first. The operator uses the first.
-    pub fn types(&self) -> impl Iterator<Item = (&'static str, Ramp)> {
-        let ramps = [*self.fixed, *self.linear, *self.exponential];
-        Self::TYPES.into_iter().zip(ramps).filter_map(|(name, ramp)| Some((name, ramp?)))
+    pub fn types(&self) -> impl Iterator<Item = (&'static str, StrategyParameters)> {
+        let all = [*self.fixed, *self.linear, *self.exponential];
+        Self::TYPES.into_iter().zip(all).filter_map(|(name, parameters)| Some((name, parameters?)))
     }
 }
 
 /// The parameters of a strategy.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Ramp {
+pub struct StrategyParameters {
     /// The size of the first batch.
     #[schemars(range(min = 1))]
     pub initial_batch: Option<i64>,
@@ -125,7 +125,7 @@ pub struct Ramp {
     pub growth_factor: Option<i64>,
 }
 
-impl Ramp {
+impl StrategyParameters {
     /// Parameters that exist in one type of strategy only.
     pub(crate) const ONLY_IN: [(&str, &str); 2] = [("delta", "linear"), ("growthFactor", "exponential")];
 

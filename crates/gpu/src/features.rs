@@ -11,7 +11,7 @@ pub(crate) const NVIDIA: &str = "10de";
 /// VGA and 3D controllers. NVIDIA's switches, bridges and audio functions have other classes.
 pub(crate) const GPU_CLASSES: [&str; 2] = ["0300", "0302"];
 /// A list with more GPUs than this is treated as unusable.
-const MOST_GPUS: usize = 256;
+const MAX_GPUS: usize = 256;
 
 /// The PCI ids of a GPU, each as four hexadecimal digits.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -90,7 +90,7 @@ fn gpus(spec: Spec) -> Option<Vec<PciIds>> {
         }
         gpus.push(ids);
     }
-    (gpus.len() <= MOST_GPUS).then_some(gpus)
+    (gpus.len() <= MAX_GPUS).then_some(gpus)
 }
 
 /// What is known of a node's GPUs now.
@@ -153,7 +153,7 @@ mod tests {
     fn a_list_that_cannot_be_counted_is_unknown() {
         assert_eq!(list_of(&[H100, ("10de", "", "2330")]), PciList(None));
         assert_eq!(list_of(&[("10de", "0302", "../x")]), PciList(None));
-        assert_eq!(list_of(&[H100; MOST_GPUS + 1]), PciList(None));
+        assert_eq!(list_of(&[H100; MAX_GPUS + 1]), PciList(None));
         assert_eq!(pci_list("nfd", "a", &Value::Null), Some(PciList(None)));
         assert_eq!(list_of(&[("8086", "", "")]), PciList(Some(Vec::new())));
     }

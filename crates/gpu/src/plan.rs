@@ -62,7 +62,7 @@ pub fn node(observed: &Observed, settings: &InventorySettings, now: Timestamp) -
 
     let is_labelled = node.metadata.label(keys::APPROVED) == Some("true");
     let is_approved = gpus.are_all_approved() && (is_labelled || steps.is_empty());
-    let mut plan = Plan { steps, revisit: settings.resync(), ..Plan::default() };
+    let mut plan = Plan { steps, requeue_after: settings.resync(), ..Plan::default() };
     plan.steps.extend(observed.node_step(is_approved.then_some("true")));
     let is_gpu_node = state::is_wanted(observed, &gpus);
     if is_gpu_node || observed.known_clique().is_some() {

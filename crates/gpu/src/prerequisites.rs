@@ -61,7 +61,7 @@ pub struct Rule {
 #[derive(Clone, Copy)]
 pub enum RuleState<'a> {
     /// Its kind is not served, or has not been read yet.
-    OutOfReach,
+    Unavailable,
     /// It must be created.
     Absent,
     /// Its spec is restored if it was edited.
@@ -100,6 +100,6 @@ pub fn plan(missing: &[Missing], rule: RuleState) -> Plan {
         ),
         _ => return plan,
     };
-    plan.push(Step::from(write).reporting(Event::normal(target, "", "NodeFeatureRuleApplied", message)));
+    plan.push(Step::from(write).with_event(Event::normal(target, "", "NodeFeatureRuleApplied", message)));
     plan
 }

@@ -49,13 +49,6 @@ pub fn is_config_map_key(text: &str) -> bool {
         && !text.starts_with("..")
 }
 
-/// The operator's pattern, `^[a-z][-a-z0-9]{0,41}[a-z]$`.
-pub fn is_package_name(text: &str) -> bool {
-    matches!(text.as_bytes(), [b'a'..=b'z', .., b'a'..=b'z'])
-        && text.len() <= 43
-        && text.bytes().all(is_dns_byte)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,6 +72,5 @@ mod tests {
             &["", "/a", "a/", "a/b/c", "A.io/b", "a..b/c"],
         );
         check(is_config_map_key, &[".a", "a..b", "-", "_x.conf"], &["", ".", "..", "..a", "a/b", "a b"]);
-        check(is_package_name, &["k8s", "a--b", &long[..43]], &["a", "cuda12", "ab\n", "Ab", &long[..44]]);
     }
 }

@@ -36,11 +36,6 @@ impl Path {
         Self::root().field(fields)
     }
 
-    /// `spec.packages.NAME`.
-    pub fn package(name: &str) -> Self {
-        Self::of("spec.packages").key(name)
-    }
-
     /// `metadata.annotations[KEY]`.
     pub fn annotation(key: &str) -> Self {
         Self::of("metadata.annotations").key(key)

@@ -12,7 +12,7 @@ pub struct Plan {
     /// Events that depend on no write, such as the reason for a wait. A repeated one is recorded once.
     pub ongoing: Vec<Event>,
     /// How soon to requeue the item even if nothing changes.
-    pub revisit: Option<Duration>,
+    pub requeue_after: Option<Duration>,
 }
 
 impl Plan {
@@ -44,7 +44,7 @@ impl Step {
 
     /// Adds an event to record on success.
     #[must_use]
-    pub fn reporting(mut self, event: Event) -> Self {
+    pub fn with_event(mut self, event: Event) -> Self {
         self.events.push(event);
         self
     }

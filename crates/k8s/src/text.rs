@@ -41,7 +41,7 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The candidate that `word` is most likely a misspelling of.
 pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Edit distance is quadratic, and both sides are user input.
-    const MOST_CANDIDATES: usize = 512;
+    const MAX_CANDIDATES: usize = 512;
     if word.len() > SHOWN_CHARS {
         return None;
     }
@@ -49,7 +49,7 @@ pub fn near_miss<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) 
     let tolerance = word.len().div_ceil(4).min(3);
     candidates
         .into_iter()
-        .take(MOST_CANDIDATES)
+        .take(MAX_CANDIDATES)
         .filter(|candidate| *candidate != word && candidate.len().abs_diff(word.len()) <= tolerance)
         .map(|candidate| (strsim::osa_distance(&folded, &candidate.to_lowercase()), candidate))
         .filter(|(distance, _)| *distance <= tolerance)

@@ -14,7 +14,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::{Manifest, Unreadable, read};
 
 /// The largest input that is read.
-pub const MOST_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = 64 << 20;
 
 const STANDARD_INPUT: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -27,8 +27,8 @@ pub enum InputError {
     /// The file could not be read, or the folder listed.
     #[error("cannot read {}", printable(.0))]
     Read(String, #[source] io::Error),
-    /// Over [`MOST_BYTES`].
-    #[error("{} is larger than {} MiB; split it into smaller files", printable(.0), MOST_BYTES >> 20)]
+    /// Over [`MAX_BYTES`].
+    #[error("{} is larger than {} MiB; split it into smaller files", printable(.0), MAX_BYTES >> 20)]
     TooLarge(String),
     /// An error, so that a wrong path does not pass a check.
     #[error("{} holds no .yaml, .yml or .json file", printable(.0))]
@@ -89,10 +89,10 @@ impl Input {
     pub fn read(path: &Path) -> Result<Self, InputError> {
         let is_piped = path == Path::new(STANDARD_INPUT);
         let name = if is_piped { "<stdin>".to_owned() } else { path.display().to_string() };
-        let read = if is_piped { read_capped(io::stdin(), MOST_BYTES) } else { read_file(path, MOST_BYTES) };
+        let read = if is_piped { read_capped(io::stdin(), MAX_BYTES) } else { read_file(path, MAX_BYTES) };
         match read {
             Err(source) => Err(InputError::Read(name, source)),
-            Ok(bytes) if bytes.len() > MOST_BYTES => Err(InputError::TooLarge(name)),
+            Ok(bytes) if bytes.len() > MAX_BYTES => Err(InputError::TooLarge(name)),
             Ok(bytes) => Ok(Self::new(name, bytes)),
         }
     }

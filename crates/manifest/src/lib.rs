@@ -11,7 +11,7 @@ pub mod report;
 mod template;
 
 pub use diagnostic::Diagnostic;
-pub use input::{Input, InputError, MOST_BYTES, inputs};
+pub use input::{Input, InputError, MAX_BYTES, inputs};
 pub use manifest::Manifest;
 pub use read::Unreadable;
 

@@ -34,7 +34,7 @@ pub struct Options<'a> {
     /// Where a legacy label alone, without an owner, marks a pod or ConfigMap as a Skyhook's.
     pub operator_namespaces: &'a [String],
     /// Nodes, ConfigMaps and pods beyond this many steps are left to a later pass.
-    pub most_steps: usize,
+    pub max_steps: usize,
 }
 
 /// The result of one pass.
@@ -145,7 +145,7 @@ impl Pass<'_> {
         let Some(write) = write else { return false };
         let uid = object.map(|object| object.metadata.uid.clone()).unwrap_or_default();
         let event = Event::normal(write.target.clone(), uid, reason, message);
-        self.migration.plan.push(Step::from(write).reporting(event));
+        self.migration.plan.push(Step::from(write).with_event(event));
         true
     }
 
@@ -162,7 +162,7 @@ impl Pass<'_> {
         let mut steps = steps.into_iter().peekable();
         let is_pending = steps.peek().is_some();
         let planned = &mut self.migration.plan.steps;
-        planned.extend(steps.take(self.options.most_steps.saturating_sub(planned.len())).map(Into::into));
+        planned.extend(steps.take(self.options.max_steps.saturating_sub(planned.len())).map(Into::into));
         is_pending
     }
 }

@@ -13,12 +13,12 @@ use crate::snapshot::Snapshot;
 use crate::{Options, plan};
 
 /// Far more than a migration takes, so that a plan that never settles cannot hang its caller.
-const MOST_PASSES: usize = 200;
+const MAX_PASSES: usize = 200;
 
 /// Calls `each` with every step that would follow if all writes succeeded and nobody else wrote.
 /// Returns the resulting snapshot.
 pub fn simulate(mut snapshot: Snapshot, options: Options<'_>, mut each: impl FnMut(Step)) -> Snapshot {
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         let steps = plan(&snapshot, options).plan.steps;
         if steps.is_empty() {
             break;

@@ -59,7 +59,7 @@ states! {
 
 impl State {
     /// Whether the state lasts until a user acts.
-    pub fn needs_a_person(self) -> bool {
+    pub fn needs_attention(self) -> bool {
         self.event_type() == Some(Warning)
     }
 }

@@ -76,7 +76,7 @@ impl World {
             now,
             cleanup_delay: self.delay,
             operator_namespaces: &self.namespaces,
-            most_steps: usize::MAX,
+            max_steps: usize::MAX,
         }
     }
 

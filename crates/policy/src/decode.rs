@@ -10,11 +10,11 @@ use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
 use crate::findings::Findings;
 
 /// Bounds the memory of a decoded spec. A spec that etcd can store has far fewer.
-const MOST_VALUES: usize = 400_000;
+const MAX_VALUES: usize = 400_000;
 /// Lower, since a `Value` takes many times the memory of a decoded spec.
-const MOST_VALUES_IN_A_TREE: usize = 60_000;
+const MAX_VALUES_IN_A_TREE: usize = 60_000;
 /// Finding each one takes another decoding of the spec.
-const MOST_WRONG_TYPES: usize = 10;
+const MAX_WRONG_TYPES: usize = 10;
 
 /// Values of the wrong type are reported and read as absent, so that the other rules still run.
 /// `None` means that the spec is past a limit, which is reported too.
@@ -25,8 +25,8 @@ pub(crate) fn spec<'a, T: Deserialize<'a> + Default>(
     if object.spec.is_empty() {
         return Some(T::default());
     }
-    if object.spec_values > MOST_VALUES {
-        findings.too_large(format!("the spec has more than {MOST_VALUES} values"));
+    if object.spec_values > MAX_VALUES {
+        findings.too_large(format!("the spec has more than {MAX_VALUES} values"));
         return None;
     }
     let decoded = serde_json::from_str::<Section<T>>(object.spec).ok();
@@ -42,7 +42,7 @@ pub(crate) fn spec<'a, T: Deserialize<'a> + Default>(
 pub(crate) fn tree(object: &Object<'_>) -> Option<Value> {
     match object.spec {
         "" => Some(Value::Null),
-        _ if object.spec_values > MOST_VALUES_IN_A_TREE => None,
+        _ if object.spec_values > MAX_VALUES_IN_A_TREE => None,
         text => serde_json::from_str(text).ok(),
     }
 }
@@ -66,7 +66,7 @@ fn locate(error: &serde_path_to_error::Error<serde_json::Error>) -> (Vec<Segment
 
 /// Reports each value of the wrong type and replaces it with null, until the spec decodes.
 fn without_wrong_types<'a, T: Deserialize<'a>>(mut spec: Value, findings: &mut Findings) -> Option<T> {
-    for _ in 0..MOST_WRONG_TYPES {
+    for _ in 0..MAX_WRONG_TYPES {
         let (segments, expected) = match serde_path_to_error::deserialize(spec.clone()) {
             Ok(decoded) => return Some(decoded),
             Err(error) => locate(&error),

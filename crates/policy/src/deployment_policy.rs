@@ -15,7 +15,7 @@ use crate::findings::Findings;
 use crate::{Finding, Object, judge_decoding, selector};
 
 pub(crate) fn check(spec: &PolicySpec<'_>, findings: &mut Findings) {
-    let default = spec.default_pace();
+    let default = spec.default_compartment();
     check_pace(*default.budget, default.strategy.as_deref(), || Path::of("spec.default"), findings);
 
     let (mut names, mut selectors) = (BTreeMap::new(), BTreeMap::new());
@@ -89,16 +89,16 @@ pub fn strategy_defaults(
     }
     let mut patch = PatchText::default();
     let mut add_defaults = |owner: &str, strategy: Option<&Strategy>| {
-        let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else { return };
+        let Some((name, parameters)) = strategy.and_then(|strategy| strategy.types().next()) else { return };
         let mut pointer = ["/spec/", owner, "/strategy/", name, "/"].concat();
         let parent = pointer.len();
-        for (parameter, default) in ramp.missing(name) {
+        for (parameter, default) in parameters.missing(name) {
             pointer.truncate(parent);
             pointer.push_str(parameter);
             patch.add(&pointer, &default);
         }
     };
-    add_defaults("default", spec.default_pace().strategy.as_deref());
+    add_defaults("default", spec.default_compartment().strategy.as_deref());
     for (index, compartment) in spec.compartments.iter().enumerate() {
         add_defaults(&format!("compartments/{index}"), compartment.strategy.as_deref());
     }

@@ -9,11 +9,11 @@ use crate::codes::request::{SPEC_TOO_LARGE, WRONG_TYPE};
 use crate::finding::Offender;
 
 /// For errors and for warnings, separately.
-const MOST_FINDINGS: usize = 2000;
+const MAX_FINDINGS: usize = 2000;
 /// Looking for a near miss costs far more than any rule, and few findings are ever shown.
-const MOST_SUGGESTIONS: usize = 32;
+const MAX_SUGGESTIONS: usize = 32;
 /// In characters of pattern times characters of key.
-const MOST_GLOB_WORK: usize = 50_000_000;
+const MAX_GLOB_WORK: usize = 50_000_000;
 
 #[derive(Default)]
 pub(crate) struct Findings {
@@ -35,14 +35,14 @@ impl Findings {
             self.wrong_types.push(finding.path.clone());
         }
         if !finding.is_error() {
-            if self.all.len() - self.errors < MOST_FINDINGS {
+            if self.all.len() - self.errors < MAX_FINDINGS {
                 self.all.push(finding);
             }
-        } else if self.errors < MOST_FINDINGS {
+        } else if self.errors < MAX_FINDINGS {
             self.errors += 1;
             self.all.push(finding);
         } else if !self.is_incomplete {
-            self.too_large(format!("the spec has more than {MOST_FINDINGS} faults"));
+            self.too_large(format!("the spec has more than {MAX_FINDINGS} faults"));
         }
     }
 
@@ -60,18 +60,18 @@ impl Findings {
         candidates: impl IntoIterator<Item = &'c str>,
     ) -> Option<&'c str> {
         self.suggestions += 1;
-        if self.suggestions > MOST_SUGGESTIONS { None } else { near_miss(word, candidates) }
+        if self.suggestions > MAX_SUGGESTIONS { None } else { near_miss(word, candidates) }
     }
 
     /// Counts matching a glob of this length against keys of this total length. False once past the limit.
     pub fn may_match(&mut self, pattern: usize, keys: usize) -> bool {
         self.glob_work = self.glob_work.saturating_add(pattern.saturating_mul(keys));
-        if self.glob_work > MOST_GLOB_WORK && !self.is_incomplete {
+        if self.glob_work > MAX_GLOB_WORK && !self.is_incomplete {
             self.too_large(
                 "the configInterrupts globs and configMap keys are too many or too long to match".into(),
             );
         }
-        self.glob_work <= MOST_GLOB_WORK
+        self.glob_work <= MAX_GLOB_WORK
     }
 
     pub fn has_errors(&self) -> bool {

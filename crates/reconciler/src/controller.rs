@@ -97,7 +97,7 @@ impl<C: Controller> Runner<C> {
         self.writer.metrics.plans.get_or_create(&labels).inc();
         let planned = self.controller.plan(&key).await.or_else(|error| {
             let ongoing = vec![events::unreadable(error.downcast()?)];
-            anyhow::Ok(Plan { ongoing, revisit: Some(UNREADABLE_RECHECK), ..Plan::default() })
+            anyhow::Ok(Plan { ongoing, requeue_after: Some(UNREADABLE_RECHECK), ..Plan::default() })
         });
         match planned {
             Ok(plan) => {

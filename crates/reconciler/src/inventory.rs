@@ -112,7 +112,7 @@ impl Inventory {
         let is_served = self.rule.is_served();
         let rule = self.rule.get(&RULE.named(RULE_NAME))?;
         let state = rule.as_deref().map_or(RuleState::Absent, RuleState::Present);
-        Ok(prerequisites::plan(&missing, if is_served { state } else { RuleState::OutOfReach }))
+        Ok(prerequisites::plan(&missing, if is_served { state } else { RuleState::Unavailable }))
     }
 
     fn plan_node(&mut self, name: &str) -> Result<(Plan, Option<plan::Summary>), Unreadable> {
@@ -147,7 +147,7 @@ impl Inventory {
         } else {
             (plan::clique_only(&node, &clique), None)
         };
-        plan.revisit = plan.revisit.into_iter().chain(next_probe).min();
+        plan.requeue_after = plan.requeue_after.into_iter().chain(next_probe).min();
         Ok((plan, summary))
     }
 }
@@ -190,7 +190,7 @@ impl Controller for Inventory {
                 planned.map(|(plan, _)| plan)
             }
             // An old PCI list beside a newer record would look like a change, and withdraw approvals.
-            Work::Node(_) => Ok(Plan { revisit: Some(STALE_RETRY), ..Plan::default() }),
+            Work::Node(_) => Ok(Plan { requeue_after: Some(STALE_RETRY), ..Plan::default() }),
         };
         std::future::ready(plan.map_err(Into::into))
     }

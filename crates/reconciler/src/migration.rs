@@ -22,7 +22,7 @@ use crate::{Context, Controller, controller};
 
 /// Thousands of nodes are written in about this many passes, each after a fresh look at the operator.
 const PASSES_OVER_NODES: usize = 8;
-const LEAST_STEPS: usize = 200;
+const MIN_STEPS: usize = 200;
 /// A busy operator changes something all the time. After a plan that writes nothing, the controller
 /// waits this many times as long as the plan took, up to a limit.
 const REST_FACTOR: u32 = 20;
@@ -51,8 +51,7 @@ impl Migrator {
             now: Timestamp::now(),
             cleanup_delay: *self.context.settings.migration.legacy_cleanup_delay,
             operator_namespaces: &self.context.settings.operator.namespaces,
-            most_steps: LEAST_STEPS
-                .max((cluster.nodes.len() + cluster.config_maps.len()) / PASSES_OVER_NODES),
+            max_steps: MIN_STEPS.max((cluster.nodes.len() + cluster.config_maps.len()) / PASSES_OVER_NODES),
         }
     }
 

@@ -11,7 +11,7 @@ use gatewright_cluster::cache::{Cache, Caches, Unreadable};
 use gatewright_k8s::{ObjectRef, Objects, Plan, Resource};
 use gatewright_trust::names::{INJECTED, LABEL};
 use gatewright_trust::plan::{
-    self, ArchiveEntry, Claim, Copies, KnownBundles, Need, plan_archive, plan_namespace,
+    self, ArchiveEntry, Copies, KnownBundles, Need, PodPin, plan_archive, plan_namespace,
 };
 use gatewright_trust::{Bundle, Fingerprint, LIVE_PODS};
 use prometheus_client::registry::Registry;
@@ -44,7 +44,7 @@ pub fn start(
                 ArchiveEntry::of,
             ),
             pods: caches.watch_into("trust-pods", pods, store, move |json| {
-                Claim::read(json, &name).map_err(serde::de::Error::custom)
+                PodPin::read(json, &name).map_err(serde::de::Error::custom)
             }),
             caches: caches.clone(),
             context: context.clone(),
@@ -85,7 +85,7 @@ impl Controller for TrustController {
         if self.bundles_planned != Some(self.known.count()) {
             self.bundles_planned = Some(self.known.count());
             let pods = self.pods.read();
-            let all = pods.demand.namespaces().map(|name| Work::Namespace(name.to_owned()));
+            let all = pods.pin_counts.namespaces().map(|name| Work::Namespace(name.to_owned()));
             return [Work::Archive].into_iter().chain(all).collect();
         }
         let keys = self.caches.changed().await;
@@ -113,28 +113,29 @@ impl TrustController {
     fn plan_archive(&self) -> Result<Plan, Unreadable> {
         let entries = self.archive.all()?;
         let stored = entries.iter().map(|(key, entry)| (&*key.name, &**entry)).collect();
-        Ok(plan_archive(&self.context.namespace, &stored, self.pods.read().demand.pins(), &self.known))
+        Ok(plan_archive(&self.context.namespace, &stored, self.pods.read().pin_counts.pins(), &self.known))
     }
 
     async fn plan_namespace(&mut self, namespace: &str) -> anyhow::Result<Plan> {
         let target = Resource::CONFIG_MAP.within(namespace, &self.context.settings.trust.config_map_name);
         let copies = self.copies.get(&target)?;
-        let mut needs = self.pods.read().demand.needs(namespace);
-        let mut revisit = None;
+        let mut needs = self.pods.read().pin_counts.needs(namespace);
+        let mut requeue_after = None;
         if let Some(copies) = &copies {
             let unused: Vec<_> = copies.unused(&needs, &self.known).cloned().collect();
             if !unused.is_empty() {
                 // The cache may be behind, and it misses pods whose label was removed.
-                for Claim { fingerprint, need } in self.live_claims(&target, &unused).await? {
+                for PodPin { fingerprint, need } in self.live_pins(&target, &unused).await? {
                     if needs.get(&fingerprint) < Some(&need) {
                         needs.insert(fingerprint, need);
-                        revisit = Some(UNLABELLED_RECHECK);
+                        requeue_after = Some(UNLABELLED_RECHECK);
                     }
                 }
             }
             self.adopt(&target, copies, &needs).await?;
         }
-        let mut plan = Plan { revisit, ..plan_namespace(&target, &needs, copies.as_deref(), &self.known) };
+        let mut plan =
+            Plan { requeue_after, ..plan_namespace(&target, &needs, copies.as_deref(), &self.known) };
         plan.ongoing.extend(
             self.pods.require_readable(|pod| pod.namespace == namespace).err().map(events::unreadable),
         );
@@ -142,20 +143,21 @@ impl TrustController {
     }
 
     /// A pod that cannot be decoded may pin any bundle, so it keeps all that look `unused`.
-    async fn live_claims(
+    async fn live_pins(
         &self,
         target: &ObjectRef,
         unused: &[Fingerprint],
-    ) -> anyhow::Result<BTreeSet<Claim>> {
-        let mut claims = BTreeSet::new();
+    ) -> anyhow::Result<BTreeSet<PodPin>> {
+        let mut pod_pins = BTreeSet::new();
         let pods = Source::new(Resource::POD).namespace(&target.namespace).fields(LIVE_PODS);
-        pods.for_each(&self.context.client, |json| match Claim::read(json, &target.name) {
-            Ok(claim) => claims.extend(claim),
-            Err(_) => claims
-                .extend(unused.iter().map(|pin| Claim { fingerprint: pin.clone(), need: Need::KeptIfThere })),
+        pods.for_each(&self.context.client, |json| match PodPin::read(json, &target.name) {
+            Ok(pod_pin) => pod_pins.extend(pod_pin),
+            Err(_) => pod_pins.extend(
+                unused.iter().map(|pin| PodPin { fingerprint: pin.clone(), need: Need::KeepIfPresent }),
+            ),
         })
         .await?;
-        Ok(claims)
+        Ok(pod_pins)
     }
 
     /// Takes a pinned bundle that the archive has lost, as after a reinstall, from a namespace's intact copy.

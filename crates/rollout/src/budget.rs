@@ -1,6 +1,6 @@
 //! How many nodes the operator works on at once.
 
-use gatewright_api::{Budget, DEFAULT_COMPARTMENT, PolicySpec, Ramp, Spec, Strategy};
+use gatewright_api::{Budget, DEFAULT_COMPARTMENT, PolicySpec, Spec, Strategy, StrategyParameters};
 
 use crate::{NodeIndex, NodeSet};
 
@@ -34,15 +34,15 @@ fn ceiling(budget: Budget, nodes: usize) -> usize {
 
 /// The sizes of the first and the largest batch. The operator ignores the budget if there is a strategy.
 fn batches(budget: Budget, strategy: Option<&Strategy>, nodes: usize) -> (usize, usize) {
-    let Some((name, ramp)) = strategy.and_then(|strategy| strategy.types().next()) else {
+    let Some((name, parameters)) = strategy.and_then(|strategy| strategy.types().next()) else {
         let batch = ceiling(budget, nodes).max(1).min(nodes);
         return (batch, batch);
     };
-    let [(_, initial_batch), _, _, (_, delta), (_, growth_factor)] = Ramp::DEFAULTS;
-    let first = size(ramp.initial_batch.unwrap_or(initial_batch)).max(1).min(nodes);
+    let [(_, initial_batch), _, _, (_, delta), (_, growth_factor)] = StrategyParameters::DEFAULTS;
+    let first = size(parameters.initial_batch.unwrap_or(initial_batch)).max(1).min(nodes);
     let (step, factor) = match name {
-        "linear" => (size(ramp.delta.unwrap_or(delta)).max(1), 1),
-        "exponential" => (0, size(ramp.growth_factor.unwrap_or(growth_factor)).max(2)),
+        "linear" => (size(parameters.delta.unwrap_or(delta)).max(1), 1),
+        "exponential" => (0, size(parameters.growth_factor.unwrap_or(growth_factor)).max(2)),
         _ => return (first, first),
     };
     let (mut batch, mut left, mut largest) = (first, nodes - first, first);
@@ -84,7 +84,7 @@ pub fn compartments(spec: &Spec<'_>, policy: Option<&PolicySpec<'_>>, nodes: &No
             let budget = candidate.budget.unwrap_or_default();
             compartments.push(compartment(&candidate.name, selected, budget, candidate.strategy.as_deref()));
         }
-        let default = policy.default_pace();
+        let default = policy.default_compartment();
         let budget = default.budget.unwrap_or_default();
         compartments.push(compartment(DEFAULT_COMPARTMENT, unassigned, budget, default.strategy.as_deref()));
     } else {

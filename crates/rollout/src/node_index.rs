@@ -185,11 +185,11 @@ impl NodeIndex {
 
     /// The nodes that match. An empty selector matches all.
     pub fn select(&self, selector: &Selector<'_>) -> NodeSet {
-        self.meeting(selector.requirements())
+        self.satisfying(selector.requirements())
     }
 
     /// The nodes that meet every requirement.
-    pub fn meeting<'r>(&self, requirements: impl IntoIterator<Item = Requirement<'r>>) -> NodeSet {
+    pub fn satisfying<'r>(&self, requirements: impl IntoIterator<Item = Requirement<'r>>) -> NodeSet {
         let mut selected = self.all.clone();
         let mut having = selected.clone();
         for Requirement { key, values, negated } in requirements {

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
-const MOST_CONNECTIONS: usize = 64;
+const MAX_CONNECTIONS: usize = 64;
 const BACKLOG: u32 = 4096;
 
 /// Binds `address`. `[::]` stands for every address, also on a host without IPv6.
@@ -130,7 +130,7 @@ impl Admin {
                 let stream = accept(&self.listener).await;
                 open.retain(|exchange| !exchange.is_finished());
                 // The oldest gives way, so that stalled clients cannot lock a probe out.
-                if open.len() == MOST_CONNECTIONS {
+                if open.len() == MAX_CONNECTIONS {
                     open.remove(0).abort();
                 }
                 let exchange = hyper::server::conn::http1::Builder::new()

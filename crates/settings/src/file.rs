@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use serde_path_to_error::Segment;
 
-const MOST_BYTES: usize = 4 << 20;
+const MAX_BYTES: usize = 4 << 20;
 
 /// Why the settings cannot be used. [`crate::Error`] adds the name of the file.
 #[derive(Debug, thiserror::Error)]
@@ -31,8 +31,8 @@ pub enum Fault {
 }
 
 pub(crate) fn read(file: &Path) -> Result<Vec<u8>, Fault> {
-    let yaml = gatewright_files::read_file(file, MOST_BYTES).map_err(Fault::Read)?;
-    if yaml.len() > MOST_BYTES { Err(Fault::TooLarge) } else { Ok(yaml) }
+    let yaml = gatewright_files::read_file(file, MAX_BYTES).map_err(Fault::Read)?;
+    if yaml.len() > MAX_BYTES { Err(Fault::TooLarge) } else { Ok(yaml) }
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(yaml: &[u8]) -> Result<T, Fault> {

@@ -10,8 +10,8 @@ use gatewright_k8s::names;
 use serde::Deserialize;
 
 /// The API server closes an idle connection after 90 s. Closing first would race with its next call.
-const LEAST_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
-const MOST_BYTES: usize = 1 << 30;
+const MIN_IDLE_TIMEOUT: Duration = Duration::from_mins(2);
+const MAX_BYTES: usize = 1 << 30;
 
 /// The `server` section.
 #[derive(Clone, Debug, Deserialize)]
@@ -54,7 +54,7 @@ impl Default for ServerSettings {
             handshake_timeout: Duration::from_secs(5).into(),
             header_timeout: Duration::from_secs(5).into(),
             body_timeout: Duration::from_secs(10).into(),
-            idle_timeout: LEAST_IDLE_TIMEOUT.into(),
+            idle_timeout: MIN_IDLE_TIMEOUT.into(),
             max_connection_age: Duration::from_mins(5).into(),
             drain_delay: None,
             drain_timeout: None,
@@ -70,12 +70,12 @@ impl ServerSettings {
             "must be from 1 to 1048576",
         )?;
         require(
-            (1024..=MOST_BYTES).contains(&self.max_body_bytes),
+            (1024..=MAX_BYTES).contains(&self.max_body_bytes),
             "server.maxBodyBytes",
             "must be from 1 KiB to 1 GiB, in bytes",
         )?;
         require(
-            (self.max_body_bytes + (1 << 20)..=2 * MOST_BYTES).contains(&self.max_buffered_bytes),
+            (self.max_body_bytes + (1 << 20)..=2 * MAX_BYTES).contains(&self.max_buffered_bytes),
             "server.maxBufferedBytes",
             "must be at least 1 MiB above server.maxBodyBytes, and at most 2 GiB",
         )?;
@@ -87,7 +87,7 @@ impl ServerSettings {
             require(!timeout.is_zero(), setting, "must be above zero")?;
         }
         require(
-            *self.idle_timeout >= LEAST_IDLE_TIMEOUT,
+            *self.idle_timeout >= MIN_IDLE_TIMEOUT,
             "server.idleTimeout",
             "must be at least 120s, so that the API server closes an idle connection first",
         )

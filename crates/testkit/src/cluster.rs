@@ -156,7 +156,7 @@ impl Cluster {
 
     /// Starts some of kube-controller-manager's controllers. Install CRDs first: the garbage collector looks
     /// for new kinds only every 30 seconds.
-    pub fn start_controllers_named(&self, names: &[&str]) {
+    pub fn start_controllers(&self, names: &[&str]) {
         let identity = self.identity(CONTROLLERS, &self.0.credentials.token(CONTROLLERS), "default");
         let process = Program::new(tool("kube-controller-manager"))
             .arg("--kubeconfig")

@@ -4,7 +4,7 @@
 //! which stays while any pod pins it, and a copy in our namespace from which it can be restored.
 
 mod archive;
-mod demand;
+mod pin_counts;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,11 +13,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 pub use self::archive::{ArchiveEntry, CURRENT_KEY, plan_archive};
-pub use self::demand::{Claim, Demand, Need};
+pub use self::pin_counts::{Need, PinCounts, PodPin};
 use crate::{Bundle, Fingerprint};
 
 /// The most bundles that one event names. Tenants control how many there are, so events are not per bundle.
-const MOST_NAMED: usize = 3;
+const MAX_NAMED: usize = 3;
 /// Limits on copying bundles from tenants' namespaces, which could otherwise fill our memory and archive.
 const ADOPTION_LIMIT: usize = 64;
 const ADOPTION_BYTES: usize = 4 << 20;
@@ -148,7 +148,7 @@ pub fn plan_namespace(
         let message = format!(
             "Pods pin {}, which is neither configured nor archived, so their installer cannot run. \
              Recreate the pods that `gatewright trust status` marks as stale, or configure that bundle again",
-            listed(lost, MOST_NAMED)
+            listed(lost, MAX_NAMED)
         );
         plan.ongoing.push(Event::warning(target.clone(), uid, "TrustBundleLost", message));
     }
@@ -161,7 +161,7 @@ pub fn plan_namespace(
         ];
         let events =
             changes.into_iter().filter(|(bundles, ..)| !bundles.is_empty()).map(|(bundles, reason, what)| {
-                Event::normal(target.clone(), uid, reason, format!("{what}: {}", listed(bundles, MOST_NAMED)))
+                Event::normal(target.clone(), uid, reason, format!("{what}: {}", listed(bundles, MAX_NAMED)))
             });
         plan.push(Step { writes: vec![write], events: events.collect() });
     }

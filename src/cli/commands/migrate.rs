@@ -32,9 +32,9 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let is_piped = paths.iter().any(|path| files::is_standard_input(path));
     ensure!(!(args.write && is_piped), "--write needs files; it cannot replace standard input");
     // Every file is read before any is written.
-    let migrations = files::in_parallel("Reading", &paths, |path| Input::read(path).map(migrate));
-    let migrations = migrations.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let changed: Vec<_> = (paths.iter().zip(&migrations))
+    let rewrites = files::in_parallel("Reading", &paths, |path| Input::read(path).map(migrate));
+    let rewrites = rewrites.into_iter().collect::<Result<Vec<_>, _>>()?;
+    let changed: Vec<_> = (paths.iter().zip(&rewrites))
         .filter_map(|(path, it)| Some((path, &it.original, it.rewritten.as_ref()?)))
         .collect();
 
@@ -48,13 +48,13 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     } else if args.diff {
         changed.iter().try_for_each(|(_, old, new)| out.write_all(unified_diff(old, new).as_bytes()))?;
     } else {
-        print(&mut out, &migrations)?;
+        print(&mut out, &rewrites)?;
     }
     out.flush()?;
 
     let mut report = Report::default();
-    for migration in &migrations {
-        report.add(migration.result(), migration.diagnostics.iter().cloned());
+    for rewrite in &rewrites {
+        report.add(rewrite.result(), rewrite.diagnostics.iter().cloned());
     }
     files::show(&report, stderr())?;
     let for_a_person = report.summary.errors + report.summary.warnings;
@@ -68,11 +68,11 @@ pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
 }
 
 /// One file keeps its bytes. Several make one stream of documents, in which a BOM would be out of place.
-fn print(out: &mut impl Write, migrations: &[Rewrite]) -> io::Result<()> {
-    if let [only] = migrations {
+fn print(out: &mut impl Write, rewrites: &[Rewrite]) -> io::Result<()> {
+    if let [only] = rewrites {
         return out.write_all(&only.result().bytes());
     }
-    migrations.iter().map(|migration| migration.result().text()).try_for_each(|text| {
+    rewrites.iter().map(|rewrite| rewrite.result().text()).try_for_each(|text| {
         let separator = if text.starts_with("---") { "" } else { "---\n" };
         write!(out, "{separator}{text}{}", if text.is_empty() || text.ends_with('\n') { "" } else { "\n" })
     })

@@ -67,7 +67,7 @@ impl From<ObjectStatus> for ObjectRow {
             kind: if is_state { "NodeState" } else { report.subject.resource.kind },
             name: if is_state { report.name } else { report.subject.name },
             step: report.state.into(),
-            needs_attention: report.state.needs_a_person(),
+            needs_attention: report.state.needs_attention(),
             message: report.message,
             window_ends: report.window_ends,
         }
@@ -92,7 +92,7 @@ impl From<Write> for PendingWrite {
 
 impl Status {
     fn of(cluster: Snapshot, options: Options<'_>) -> Self {
-        let migration = plan(&cluster, Options { most_steps: 1, ..options });
+        let migration = plan(&cluster, Options { max_steps: 1, ..options });
         let mut status = Self {
             mode: cluster.mode(),
             operator: cluster.operator.as_ref().map(|detected| detected.evidence.clone()),
@@ -140,7 +140,7 @@ pub async fn run(args: &Args) -> anyhow::Result<ExitCode> {
         now: Timestamp::now(),
         cleanup_delay: *args.legacy_cleanup_delay.unwrap_or(settings.migration.legacy_cleanup_delay),
         operator_namespaces: &settings.operator.namespaces,
-        most_steps: usize::MAX,
+        max_steps: usize::MAX,
     };
     args.output.print(&Status::of(cluster, options), text::write)?;
     Ok(ExitCode::SUCCESS)

@@ -13,7 +13,7 @@ use super::{Outcome, REAPPLY, read};
 use crate::webhook::review::{Hook, Purpose};
 
 /// A longer timeout can use up the caller's whole deadline.
-const MOST_TIMEOUT_SECONDS: i32 = 5;
+const MAX_TIMEOUT_SECONDS: i32 = 5;
 
 pub async fn check(client: &Client, installation: &Installation) -> Outcome {
     let ours = registration::ours(client, installation).await?;
@@ -102,12 +102,11 @@ fn entry_faults(registration: &Registration, essential: &[Namespace]) -> Vec<Dia
         )),
         _ => {}
     }
-    if let Some(seconds) =
-        registration.entry.timeout_seconds.filter(|seconds| *seconds > MOST_TIMEOUT_SECONDS)
+    if let Some(seconds) = registration.entry.timeout_seconds.filter(|seconds| *seconds > MAX_TIMEOUT_SECONDS)
     {
         entry_faults.push(Diagnosis::warning(
             format!("{place} has a timeout of {seconds} s, which can use up the caller's deadline"),
-            format!("Set its timeoutSeconds to {MOST_TIMEOUT_SECONDS} or less."),
+            format!("Set its timeoutSeconds to {MAX_TIMEOUT_SECONDS} or less."),
         ));
     }
     entry_faults

@@ -17,7 +17,7 @@ use crate::webhook::facts;
 use gatewright_runtime::lease;
 
 const CONCURRENT_REVIEWS: usize = 16;
-const MOST_RIGHTS_SHOWN: usize = 100;
+const MAX_RIGHTS_SHOWN: usize = 100;
 
 /// Verbs on resources, each written as for kubectl: `deployments.apps`, `nodes/status`.
 type Rule<'a> = (&'a [&'a str], &'a [&'a str]);
@@ -163,7 +163,7 @@ pub async fn check(client: &Client, installation: &Installation) -> Outcome {
             .await?;
         if !lacking.is_empty() {
             let message =
-                format!("the service account {account} may not {}", listed(lacking, MOST_RIGHTS_SHOWN));
+                format!("the service account {account} may not {}", listed(lacking, MAX_RIGHTS_SHOWN));
             problems.push(Diagnosis::fault(message, REAPPLY));
         }
     }

@@ -19,7 +19,7 @@ use super::x509::{Certificate, bundle_of, verify_at};
 use super::{Error, Tls};
 
 const POLL: Duration = Duration::from_millis(500);
-const MOST_BYTES: usize = 1 << 20;
+const MAX_BYTES: usize = 1 << 20;
 /// How long a new pair waits after its CA appears in `caBundle`, and how long it waits at most.
 const TRUST_DELAY: Duration = Duration::from_secs(2);
 const LONGEST_HOLD: Duration = Duration::from_secs(7);
@@ -28,7 +28,7 @@ const OLD_CA_KEPT_FOR: u32 = 10;
 
 fn read(path: &Path) -> Result<Vec<u8>, Error> {
     let content =
-        gatewright_files::read_file(path, MOST_BYTES).map_err(|error| Error::Io(error).in_file(path))?;
+        gatewright_files::read_file(path, MAX_BYTES).map_err(|error| Error::Io(error).in_file(path))?;
     Ok(content.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&content).to_vec())
 }
 

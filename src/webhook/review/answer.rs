@@ -13,7 +13,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::Hook;
 
-const MOST_ERRORS_SHOWN: usize = 100;
+const MAX_ERRORS_SHOWN: usize = 100;
 /// The API server cuts longer warnings.
 const LONGEST_WARNING: usize = 256;
 /// Of the 4,096 characters that all of a request's warnings share.
@@ -173,7 +173,7 @@ impl Verdict {
 
 /// kubectl prints the message, and programs can read the same findings from the causes.
 fn denial(errors: &[&Finding]) -> (Outcome, Status) {
-    let shown = &errors[..errors.len().min(MOST_ERRORS_SHOWN)];
+    let shown = &errors[..errors.len().min(MAX_ERRORS_SHOWN)];
     let causes = shown.iter().map(|error| {
         let message = format!("{}. {}", error.message, error.remedy);
         json!({"reason": error.rule.code, "field": error.path.to_string(), "message": message})

@@ -21,7 +21,7 @@ const ALLOWANCE: usize = 64 << 10;
 /// How long a body may pause, or keep memory that another is waiting for, before it must give way.
 const STALL_LIMIT: Duration = Duration::from_secs(1);
 /// A body that keeps this pace, in bytes per [`STALL_LIMIT`], is not taken for a stalled one.
-const LEAST_PACE: usize = 1 << 20;
+const MIN_PACE: usize = 1 << 20;
 /// A refused body is read to its end only up to this many times the size limit.
 const DISCARDED_LIMITS: usize = 4;
 
@@ -155,7 +155,7 @@ impl Reader {
 
     fn overdue(&self, until: Instant, holder: Option<(&Lane, Instant)>) -> Poll<Refusal> {
         let now = Instant::now();
-        let earned = STALL_LIMIT * u32::try_from(1 + self.received / LEAST_PACE).unwrap_or(u32::MAX);
+        let earned = STALL_LIMIT * u32::try_from(1 + self.received / MIN_PACE).unwrap_or(u32::MAX);
         if now >= until {
             Poll::Ready(Refusal::BodyTimeout)
         } else if holder.is_some_and(|(lane, since)| lane.is_contended() && now > since + earned) {

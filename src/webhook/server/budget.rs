@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 /// Above this a body is large: it draws on a budget of its own and is reviewed on another thread.
 pub const LARGE: usize = 256 << 10;
 /// A waiting body holds its connection's buffers, and in a longer queue it would time out anyway.
-const MOST_WAITING: usize = 64;
+const MAX_WAITING: usize = 64;
 
 /// The memory is split in two lanes, so that large bodies cannot use up that of small ones.
 pub struct Budget {
@@ -75,7 +75,7 @@ impl Lane {
         let bytes = u32::try_from(bytes).ok()?;
         let permit = match Arc::clone(&self.bytes).try_acquire_many_owned(bytes) {
             Ok(permit) => permit,
-            Err(_) if self.waiting.load(Relaxed) >= MOST_WAITING => return None,
+            Err(_) if self.waiting.load(Relaxed) >= MAX_WAITING => return None,
             Err(_) => {
                 self.waiting.fetch_add(1, Relaxed);
                 let _waiting = Waiting(&self.waiting);

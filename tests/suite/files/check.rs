@@ -135,7 +135,7 @@ fn input_past_a_limit_is_refused() {
 
     let folder = scratch();
     let huge = folder.path().join("huge.yaml");
-    fs::File::create(&huge).unwrap().set_len(gatewright_manifest::MOST_BYTES as u64 + 1).unwrap();
+    fs::File::create(&huge).unwrap().set_len(gatewright_manifest::MAX_BYTES as u64 + 1).unwrap();
     let finished = gatewright(&["check"]).arg(huge).run();
     assert_eq!(finished.code, Some(2));
     assert!(finished.stderr.contains("huge.yaml is larger than 64 MiB"), "{}", finished.stderr);

@@ -36,9 +36,9 @@ fn check_example_nodes(site: &Site) {
     site.wait_for_event(GB200, "GPUCliqueChanged", CLIQUE);
     site.wait_for_event(RULE_NAME, "NodeFeatureRuleApplied", "Created");
 
-    let writes = count(&reconciler, "gatewright_k8ss_total");
+    let writes = count(&reconciler, "gatewright_writes_total");
     wait_for_plans(&reconciler, 8);
-    assert_eq!(count(&reconciler, "gatewright_k8ss_total"), writes);
+    assert_eq!(count(&reconciler, "gatewright_writes_total"), writes);
     assert_eq!(site.devices().list().len(), 21);
     assert_eq!(site.states().names(), [GB200, "h100-01", MIXED]);
     assert_eq!(

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::site::{CLIQUE, LEASE, Site, count, shared, wait_for_count, wait_for_plans};
 
 const LEADING: &str = r#""message":"leading""#;
-const WRITES: &str = "gatewright_k8ss_total";
+const WRITES: &str = "gatewright_writes_total";
 
 fn leader_and_standby(site: &Site) -> (Process, Process) {
     let leader = site.chart.start_reconciler();

@@ -28,7 +28,7 @@ pub fn shared() -> MutexGuard<'static, Site> {
     static SITE: LazyLock<Mutex<Site>> = LazyLock::new(|| {
         let site = Site::without_nfd(&json!({"placement": {"enabled": true}}));
         site.apply_crds(&gpus::nfd_crds());
-        site.start_controllers_named(&["garbagecollector"]);
+        site.start_controllers(&["garbagecollector"]);
         Mutex::new(site)
     });
     let site = SITE.lock().unwrap_or_else(PoisonError::into_inner);

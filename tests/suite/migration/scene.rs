@@ -25,7 +25,7 @@ static STAGE: LazyLock<Mutex<Stage>> = LazyLock::new(|| {
     let cluster = Cluster::start();
     cluster.install_crds(Group::Legacy);
     cluster.install_crds(Group::Current);
-    cluster.start_controllers_named(&["garbagecollector"]);
+    cluster.start_controllers(&["garbagecollector"]);
     cluster.create_namespace("skyhook");
     cluster.create_namespace("tenant");
     let installation = Installation::new(&cluster, &json!({}));

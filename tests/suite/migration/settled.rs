@@ -71,7 +71,7 @@ fn a_settled_cluster_is_migrated_and_a_second_pass_writes_nothing() {
     scene.forget_events();
     let reconciler = scene.reconcile();
     assert!(scene.told("gpu-03", "LegacyTaint").contains("never lifts it"));
-    assert_eq!(reconciler.metric("gatewright_k8ss_total").unwrap_or_default().to_string(), "0");
+    assert_eq!(reconciler.metric("gatewright_writes_total").unwrap_or_default().to_string(), "0");
     assert_eq!(scene.versions(), versions);
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use gatewright_k8s::{Plan, Resource};
 use gatewright_trust::plan::{
-    ArchiveEntry, Claim, Copies, Demand, KnownBundles, Need, plan_archive, plan_namespace,
+    ArchiveEntry, Copies, KnownBundles, Need, PinCounts, PodPin, plan_archive, plan_namespace,
 };
 use serde_json::{Value, json};
 
@@ -70,7 +70,7 @@ fn only_our_unused_keys_go() {
 
 #[test]
 fn a_terminating_pod_keeps_its_key_but_gets_no_new_one() {
-    let pins = [(ROOT_A, Need::KeptIfThere)];
+    let pins = [(ROOT_A, Need::KeepIfPresent)];
     let data = json!({key(ROOT_A): ROOT_A});
     assert_eq!(settle(&pins, json!({"data": data}), &rotated()), (data, vec![]));
     assert_eq!(settle(&pins, Value::Null, &rotated()), (Value::Null, vec![]));
@@ -120,35 +120,36 @@ fn the_archive_holds_the_configured_and_the_pinned_bundles() {
 }
 
 #[test]
-fn only_live_pods_that_we_injected_have_a_claim() {
-    let need =
-        |pod: &Value, config_map| Claim::read(&pod.to_string(), config_map).unwrap().map(|claim| claim.need);
+fn only_live_pods_that_we_injected_have_a_pin() {
+    let need = |pod: &Value, config_map| {
+        PodPin::read(&pod.to_string(), config_map).unwrap().map(|pod_pin| pod_pin.need)
+    };
     let ours = "nvcf-transport-trust-bundle";
     let (mut pod, _) = inject(&injector(json!({})), &plain_pod());
     assert_eq!(need(&pod, ours), Some(Need::Present));
     assert_eq!(need(&pod, "another"), None);
     assert_eq!(need(&nvca_pod(PIN_A), ours), None);
     pod["metadata"]["deletionTimestamp"] = json!("2027-01-01T00:00:00Z");
-    assert_eq!(need(&pod, ours), Some(Need::KeptIfThere));
+    assert_eq!(need(&pod, ours), Some(Need::KeepIfPresent));
     pod["status"] = json!({"phase": "Failed"});
     assert_eq!(need(&pod, ours), None);
 }
 
 #[test]
-fn demand_changes_with_the_first_and_the_last_pod() {
+fn pin_counts_change_with_the_first_and_the_last_pod() {
     let fingerprint = bundle(ROOT_A).fingerprint().clone();
-    let claim = |need| Some(Claim { fingerprint: fingerprint.clone(), need });
-    let mut demand = Demand::default();
-    assert!(demand.set("team", "one", claim(Need::Present)));
-    assert!(!demand.set("team", "one", claim(Need::Present)));
-    assert!(!demand.set("team", "two", claim(Need::Present)));
-    assert!(demand.set("team", "two", claim(Need::KeptIfThere)));
-    assert_eq!(demand.needs("team"), [(fingerprint.clone(), Need::Present)].into());
-    assert_eq!(demand.pods_pinning(&fingerprint), 2);
-    assert!(demand.set("team", "one", None));
-    assert_eq!(demand.needs("team"), [(fingerprint.clone(), Need::KeptIfThere)].into());
-    assert!(demand.set("team", "two", None));
-    assert!(demand.pins().next().is_none() && demand.namespaces().next().is_none());
+    let pod_pin = |need| Some(PodPin { fingerprint: fingerprint.clone(), need });
+    let mut pin_counts = PinCounts::default();
+    assert!(pin_counts.set("team", "one", pod_pin(Need::Present)));
+    assert!(!pin_counts.set("team", "one", pod_pin(Need::Present)));
+    assert!(!pin_counts.set("team", "two", pod_pin(Need::Present)));
+    assert!(pin_counts.set("team", "two", pod_pin(Need::KeepIfPresent)));
+    assert_eq!(pin_counts.needs("team"), [(fingerprint.clone(), Need::Present)].into());
+    assert_eq!(pin_counts.pods_pinning(&fingerprint), 2);
+    assert!(pin_counts.set("team", "one", None));
+    assert_eq!(pin_counts.needs("team"), [(fingerprint.clone(), Need::KeepIfPresent)].into());
+    assert!(pin_counts.set("team", "two", None));
+    assert!(pin_counts.pins().next().is_none() && pin_counts.namespaces().next().is_none());
 }
 
 #[test]

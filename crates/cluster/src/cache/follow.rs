@@ -12,7 +12,7 @@ use gatewright_runtime::request::describe_json;
 use kube::Client;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
 use super::health::Health;
 use super::{Changes, Shared, Store, Unreadable};
@@ -81,10 +81,7 @@ impl<S: Store> Follower<S> {
             let (began, was_watching) = (Instant::now(), version.is_some());
             let outcome = match &mut version {
                 Some(version) => self.watch(version).await,
-                None => tokio::select! {
-                listed = self.list() => listed.map(|listed| version = listed),
-                never = self.go_stale() => match never {},
-                },
+                None => self.list_or_go_stale().await.map(|listed| version = listed),
             };
             let Err(error) = outcome else {
                 self.set_current(true);
@@ -116,10 +113,13 @@ impl<S: Store> Follower<S> {
     }
 
     /// A cache of an absent CRD lists again and again. It is not current while one such list hangs.
-    async fn go_stale(&self) -> std::convert::Infallible {
-        sleep(SILENCE_LIMIT).await;
+    async fn list_or_go_stale(&self) -> Result<Option<String>, ReadError> {
+        let mut listing = std::pin::pin!(self.list());
+        if let Ok(listed) = timeout(SILENCE_LIMIT, &mut listing).await {
+            return listed;
+        }
         self.set_current(false);
-        std::future::pending().await
+        listing.await
     }
 
     /// Returns the version to watch from, or `None` if the CRD is absent.

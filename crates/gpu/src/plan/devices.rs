@@ -136,13 +136,13 @@ impl<'a> Gpus<'a> {
         let message =
             format!("The node's set of GPUs changed, so the manual approval of {count} is withdrawn");
         (!step.writes.is_empty())
-            .then(|| step.reporting(self.observed.warning("GPUApprovalWithdrawn", message)))
+            .then(|| step.with_event(self.observed.warning("GPUApprovalWithdrawn", message)))
     }
 
     pub fn update_devices(&self) -> Vec<Step> {
         let removals = self.unlisted.iter().filter_map(|Device { metadata, .. }| {
             let message = format!("Removed the GPUDevice {}, which the node's PCI list lacks", metadata.name);
-            Some(delete(DEVICE, metadata)?.reporting(self.observed.normal("GPUDeviceRemoved", message)))
+            Some(delete(DEVICE, metadata)?.with_event(self.observed.normal("GPUDeviceRemoved", message)))
         });
         removals.chain(self.wanted.iter().filter_map(|gpu| self.update_device(gpu))).collect()
     }

@@ -262,7 +262,7 @@ fn size_fault(bytes: usize) -> Option<Finding> {
     if bytes > LARGEST_REQUEST {
         return Some(finding("the API server takes"));
     }
-    (bytes > metadata::MOST_ANNOTATION_BYTES).then(|| {
+    (bytes > metadata::MAX_ANNOTATION_BYTES).then(|| {
         let mut finding = finding("a client-side `kubectl apply` can record");
         finding.remedy.insert_str(0, "Apply it with `--server-side`. ");
         finding.downgrade();

@@ -6,7 +6,7 @@ use gatewright_policy::Finding;
 use gatewright_policy::codes::files::{FIELD_REQUIRED, METADATA_INVALID};
 use serde_json::{Value, json};
 
-pub(super) const MOST_ANNOTATION_BYTES: usize = 256 << 10;
+pub(super) const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
 pub(super) fn schema() -> Value {
     let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
@@ -52,9 +52,9 @@ pub(super) fn faults(metadata: &Value) -> Vec<Finding> {
         }
     }
     if entries("annotations").map(|(key, value)| key.len() + value.len()).sum::<usize>()
-        > MOST_ANNOTATION_BYTES
+        > MAX_ANNOTATION_BYTES
     {
-        let message = format!("hold more than {} KiB", MOST_ANNOTATION_BYTES >> 10);
+        let message = format!("hold more than {} KiB", MAX_ANNOTATION_BYTES >> 10);
         findings.push(METADATA_INVALID.at(Path::of("metadata.annotations"), message).remedy("Shorten them."));
     }
     findings

@@ -17,7 +17,7 @@ use crate::Manifest;
 use crate::manifest::{Field, Place};
 
 /// Below the 128 levels at which the JSON decoder behind the rules gives up.
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// Anchors and aliases may copy this much, plus a multiple of the file's size. It stops alias bombs.
 const BASE_COPY_BYTES: usize = 16 << 20;
 const COPIES_PER_BYTE: usize = 16;
@@ -99,7 +99,7 @@ impl<'a> Document<'a, '_> {
     fn node(&mut self, depth: usize) -> Result<Option<Node>, Fault> {
         let (event, span) = self.next()?;
         let offset = span.start;
-        if depth > MOST_DEPTH {
+        if depth > MAX_DEPTH {
             return Err(too_deep(offset));
         }
         let (node, anchor) = match event {
@@ -112,7 +112,7 @@ impl<'a> Document<'a, '_> {
                 let Some(anchored) = self.anchors.get(&anchor_id) else {
                     return Err(Fault::syntax(offset, "an alias is inside the anchor that it refers to"));
                 };
-                if depth + anchored.height > MOST_DEPTH {
+                if depth + anchored.height > MAX_DEPTH {
                     return Err(too_deep(offset));
                 }
                 return copy(anchored, self.copy_budget, offset).map(Some);
@@ -190,7 +190,7 @@ impl Node {
 }
 
 fn too_deep(offset: usize) -> Fault {
-    Fault::limit(offset, format!("nested more than {MOST_DEPTH} levels deep"))
+    Fault::limit(offset, format!("nested more than {MAX_DEPTH} levels deep"))
 }
 
 fn copy(node: &Node, copy_budget: &mut usize, offset: usize) -> Result<Node, Fault> {

@@ -49,8 +49,8 @@ impl<'a> Pass<'a> {
         }
         let Some(left) = window_end.map(|end| end.duration_since(self.options.now)) else { return false };
         if left.is_positive() {
-            let revisit = &mut self.migration.plan.revisit;
-            *revisit = revisit.iter().copied().chain([left.unsigned_abs()]).min();
+            let requeue_after = &mut self.migration.plan.requeue_after;
+            *requeue_after = requeue_after.iter().copied().chain([left.unsigned_abs()]).min();
         }
         !left.is_positive()
     }

@@ -111,7 +111,7 @@ impl<'a> Pass<'a> {
             let reference = source.metadata.reference(Kind::Skyhook.resource());
             let event =
                 Event::normal(reference, &source.metadata.uid, "Created", "Created its NodeWright, parked.");
-            self.migration.plan.push(Step::from(write).reporting(event));
+            self.migration.plan.push(Step::from(write).with_event(event));
             (
                 State::Creating,
                 format!(
@@ -151,7 +151,7 @@ impl<'a> Pass<'a> {
             return Some((State::CopyingState, COPYING.into()));
         }
         // A status patch takes about the memory of one step per node, so the limit on steps applies.
-        let has_room = self.carried_nodes < self.options.most_steps;
+        let has_room = self.carried_nodes < self.options.max_steps;
         let status = (related.source.filter(|_| has_room))
             .and_then(|source| carry_status(self.snapshot, source, target, &related.nodes, self.options.now));
         self.carried_nodes += status.as_ref().map_or(0, |_| related.nodes.len());

@@ -67,7 +67,7 @@ fn a_crash_after_any_write_in_any_order_ends_in_the_same_state() {
 fn a_node_is_patched_once_for_all_its_skyhooks_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut writes = Vec::new();
-    simulate(world.snapshot.clone(), Options { most_steps: 2, ..world.options() }, |step| {
+    simulate(world.snapshot.clone(), Options { max_steps: 2, ..world.options() }, |step| {
         writes.extend(step.writes);
     });
     let verbs: Vec<_> =
@@ -140,9 +140,9 @@ fn a_changed_policy_is_mirrored_again_unless_its_counterpart_was_edited() {
 #[test]
 fn the_migration_is_requeued_for_the_end_of_a_rollback_window() {
     let mut world = World::migrated();
-    assert_eq!(world.plan().plan.revisit, None);
+    assert_eq!(world.plan().plan.requeue_after, None);
     world.remove(Kind::Skyhook, "tuning");
-    assert_eq!((world.settle(), world.plan().plan.revisit), (vec![], Some(world.delay)));
+    assert_eq!((world.settle(), world.plan().plan.requeue_after), (vec![], Some(world.delay)));
 }
 
 #[test]
@@ -163,7 +163,7 @@ fn a_config_map_keeps_its_other_owners() {
 fn every_status_is_carried_before_any_unparking_even_when_a_pass_is_capped() {
     let world = World::settled();
     let mut reasons = Vec::new();
-    let options = Options { most_steps: 1, ..world.options() };
+    let options = Options { max_steps: 1, ..world.options() };
     let snapshot = simulate(world.snapshot.clone(), options, |step| {
         reasons.extend(step.events.iter().map(|event| event.reason));
     });

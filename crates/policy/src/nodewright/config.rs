@@ -2,8 +2,9 @@
 
 use gatewright_api::glob;
 use gatewright_k8s::names::is_config_map_key;
-use gatewright_k8s::{Path, quoted};
+use gatewright_k8s::quoted;
 
+use super::package::package_path;
 use super::package::{Named, check_interrupt};
 use crate::codes::nodewright::{
     CONFIG_INTERRUPT_GLOB, CONFIG_INTERRUPT_KEY, CONFIG_MAP_KEY, CONFIG_MAP_NAME, CONFIG_MAP_SIZE,
@@ -57,7 +58,7 @@ fn check_derived_names(named: &Named<'_>, has_valid_identity: bool, findings: &m
     if name == BUILT_IN_VOLUME {
         let message =
             "the package's configMap volume would have the same name as the pod's volume for the host";
-        findings.add(PACKAGE_VOLUME_NAME.at(Path::package(name), message));
+        findings.add(PACKAGE_VOLUME_NAME.at(package_path(name), message));
     }
     let version = &*package.version;
     if has_valid_identity && version.as_bytes().windows(2).any(|pair| pair == b"-." || pair == b".-") {

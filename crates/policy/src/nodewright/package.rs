@@ -1,7 +1,7 @@
 //! The rules that look at one package alone.
 
 use gatewright_api::{Interrupt, Package, Version};
-use gatewright_k8s::names::{LONGEST_LABEL, is_package_name};
+use gatewright_k8s::names::{LONGEST_LABEL, is_dns_label};
 use gatewright_k8s::{Path, quoted};
 
 use super::{config, image, pod_fields};
@@ -19,7 +19,7 @@ pub struct Named<'a> {
 
 impl Named<'_> {
     pub fn at(&self, fields: &'static str) -> Path {
-        Path::package(self.name).field(fields)
+        package_path(self.name).field(fields)
     }
 }
 
@@ -51,7 +51,7 @@ fn check_identity(named: &Named<'_>, findings: &mut Findings) -> bool {
     let has_valid_name = is_package_name(name);
     if !has_valid_name {
         findings.add(
-            PACKAGE_NAME.at(Path::package(name), format!("{} is not a valid package name", quoted(name))),
+            PACKAGE_NAME.at(package_path(name), format!("{} is not a valid package name", quoted(name))),
         );
     }
     let (rule, message) = if Version::parse(version).is_none() {
@@ -81,5 +81,27 @@ pub fn check_interrupt(interrupt: &Interrupt<'_>, at: impl Fn() -> Path, finding
         findings.add(
             INTERRUPT_WITHOUT_SERVICES.at(at().field("services"), "no service is listed, so none restarts"),
         );
+    }
+}
+
+/// `spec.packages.NAME`.
+pub(super) fn package_path(name: &str) -> Path {
+    Path::of("spec.packages").key(name)
+}
+
+/// The operator's pattern, `^[a-z][-a-z0-9]{0,41}[a-z]$`.
+fn is_package_name(text: &str) -> bool {
+    matches!(text.as_bytes(), [b'a'..=b'z', .., b'a'..=b'z']) && text.len() <= 43 && is_dns_label(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn package_names_follow_the_operators_pattern() {
+        let long = "a".repeat(44);
+        assert_eq!(["k8s", "a--b", &long[..43]].map(is_package_name), [true; 3]);
+        assert_eq!(["a", "cuda12", "ab\n", "Ab", "aBc", &long].map(is_package_name), [false; 6]);
     }
 }

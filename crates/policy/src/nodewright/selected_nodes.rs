@@ -21,7 +21,7 @@ pub fn check_selector(spec: &Spec<'_>, nodes: &NodeIndex, findings: &mut Finding
             let counterpart = [Group::Current, Group::Legacy].into_iter().find_map(|group| {
                 Some(group.counterpart().key(requirement.key.strip_prefix(group.prefix())?))
             })?;
-            let is_met = |key| !nodes.meeting([Requirement { key, ..requirement }]).is_empty();
+            let is_met = |key| !nodes.satisfying([Requirement { key, ..requirement }]).is_empty();
             (!is_met(requirement.key) && is_met(&counterpart)).then_some(counterpart)
         });
     if let Some(counterpart) = counterpart {

@@ -3,10 +3,11 @@
 use std::cell::LazyCell;
 
 use gatewright_api::{Package, Version};
-use gatewright_k8s::{Path, quoted};
+use gatewright_k8s::quoted;
 use gatewright_rollout::progress::state_key;
 
 use super::Decoded;
+use super::package::package_path;
 use crate::codes::nodewright::{
     DOWNGRADE_UNINSTALL_INCOMPLETE, DOWNGRADE_WITHOUT_UNINSTALL, PACKAGE_REMOVED_WHILE_INSTALLED,
     UNINSTALL_CANCELLED, UNINSTALL_INTERRUPT_REMOVED, UNINSTALL_NEVER_INSTALLS,
@@ -16,7 +17,7 @@ use crate::findings::Findings;
 pub fn check(new: Decoded<'_>, old: Option<Decoded<'_>>, findings: &mut Findings) {
     for (name, package) in new.1.packages.iter().filter(|(_, package)| package.is_uninstalling()) {
         let before = old.and_then(|(_, spec)| spec.packages.get(name));
-        let at = |field| Path::package(name).field(field);
+        let at = |field| package_path(name).field(field);
         if before.is_none_or(|before| before.version != package.version) {
             let message = format!("is true, so version {} will never be installed", quoted(&package.version));
             findings.add(UNINSTALL_NEVER_INSTALLS.at(at("uninstall.apply"), message));
@@ -44,11 +45,11 @@ fn check_uninstallable((object, spec): Decoded<'_>, (old, old_spec): Decoded<'_>
         let Some(package) = spec.packages.get(name) else {
             if is_enforced && is_installed() {
                 let message = format!("version {} is still installed on some node", quoted(&before.version));
-                findings.add(PACKAGE_REMOVED_WHILE_INSTALLED.at(Path::package(name), message));
+                findings.add(PACKAGE_REMOVED_WHILE_INSTALLED.at(package_path(name), message));
             }
             continue;
         };
-        let at = |field| Path::package(name).field(field);
+        let at = |field| package_path(name).field(field);
         if before.is_uninstalling() && !package.is_uninstalling() {
             let message =
                 format!("the uninstall of {} is cancelled, so cleaned nodes install it again", quoted(name));

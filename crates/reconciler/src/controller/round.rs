@@ -83,7 +83,7 @@ pub struct History {
     attempts: HashMap<StepId, Attempt>,
     /// When each ongoing event, by its fingerprint, is to be reported again.
     reported: HashMap<u64, Instant>,
-    revisit: Option<Instant>,
+    requeue_after: Option<Instant>,
     plan_backoff: Option<Backoff>,
     /// This unit's share of the gauge of failing steps.
     failing: i64,
@@ -110,22 +110,22 @@ impl History {
 
     pub fn next_wake(&self) -> Option<Instant> {
         if self.plan_backoff.is_some() {
-            return self.revisit;
+            return self.requeue_after;
         }
         let retries = self.attempts.values().filter_map(|attempt| attempt.retry_at);
-        retries.chain(self.reported.values().copied()).chain(self.revisit).min()
+        retries.chain(self.reported.values().copied()).chain(self.requeue_after).min()
     }
 
     pub fn plan_failed(&mut self) {
         let backoff = self.plan_backoff.get_or_insert_with(|| Backoff::new(FIRST_RETRY, LAST_RETRY));
-        self.revisit = Some(Instant::now() + backoff.next_delay());
+        self.requeue_after = Some(Instant::now() + backoff.next_delay());
     }
 
     /// Picks what is due, and forgets what the plan no longer asks for.
     pub fn select(&mut self, plan: Plan, writer: &Writer, caches: &Caches) -> Round {
         let now = Instant::now();
         self.plan_backoff = None;
-        self.revisit = plan.revisit.and_then(|delay| now.checked_add(delay));
+        self.requeue_after = plan.requeue_after.and_then(|delay| now.checked_add(delay));
 
         let mut ongoing = plan.ongoing;
         let mut earlier = std::mem::take(&mut self.attempts);

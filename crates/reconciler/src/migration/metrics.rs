@@ -37,6 +37,6 @@ impl Metrics {
         }
         // While the old operator runs, an unfinished Skyhook has another state and is not counted.
         self.holds.set(count(&|state| state == State::Holding));
-        self.needs_attention.set(count(&State::needs_a_person));
+        self.needs_attention.set(count(&State::needs_attention));
     }
 }

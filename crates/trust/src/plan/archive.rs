@@ -55,7 +55,12 @@ pub fn plan_archive<'a>(
                 json!({"metadata": {"labels": {LABEL: ARCHIVE}}, "data": {fingerprint.key(): bundle.pem()}});
             let write = upsert(target.clone(), entry.map(|entry| &*entry.version), body);
             let message = format!("Archived bundle {fingerprint}");
-            plan.push(Step::from(write).reporting(Event::normal(target, "", "TrustBundleArchived", message)));
+            plan.push(Step::from(write).with_event(Event::normal(
+                target,
+                "",
+                "TrustBundleArchived",
+                message,
+            )));
         }
     }
     let current = known.current().map(ToString::to_string).unwrap_or_default();
@@ -66,7 +71,7 @@ pub fn plan_archive<'a>(
             format!("The configured bundle is {}", if current.is_empty() { "unset" } else { &current });
         let body = json!({"metadata": {"labels": {LABEL: CURRENT}}, "data": {CURRENT_KEY: current}});
         let write = upsert(target.clone(), record.map(|record| &*record.version), body);
-        plan.push(Step::from(write).reporting(Event::normal(target, "", "TrustBundleConfigured", message)));
+        plan.push(Step::from(write).with_event(Event::normal(target, "", "TrustBundleConfigured", message)));
     }
     plan
 }

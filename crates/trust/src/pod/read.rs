@@ -3,7 +3,7 @@
 //! Most of a worker pod is variables and containers that trust does not need. Decoding them with serde
 //! would cost more than the rest of a review, so the cursor skips them.
 
-use gatewright_api::MOST_ENTRIES;
+use gatewright_api::MAX_ENTRIES;
 use gatewright_k8s::Path;
 use gatewright_k8s::json::{Cursor, JsonError, path_at};
 use gatewright_policy::{Finding, codes};
@@ -196,7 +196,7 @@ fn filtered<'a, T>(
 ) -> Result<Subset<usize, T>> {
     let mut items = Vec::new();
     let length = cursor.list(|cursor, index| {
-        if items.len() == MOST_ENTRIES {
+        if items.len() == MAX_ENTRIES {
             return cursor.refuse("removed, since the list is too long");
         }
         let item = read(cursor)?;
