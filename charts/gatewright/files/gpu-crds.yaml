@@ -55,9 +55,7 @@ spec:
           spec:
             properties:
               approved:
-                description: >-
-                  Approves this GPU when inventory.deviceApproval.mode is Manual. Reset when the
-                  node's GPUs change.
+                description: Approves this GPU when inventory.deviceApproval.mode is Manual. Reset when the node's GPUs change.
                 type: boolean
             type: object
           status:
@@ -66,9 +64,7 @@ spec:
                 description: Whether the node is managed and the approval mode accepts this GPU.
                 type: boolean
               hardware:
-                description: >-
-                  Product, memory and MIG support are known only where all of a node's GPUs are
-                  of one model.
+                description: Product, memory and MIG support are known only where all of a node's GPUs are of one model.
                 properties:
                   memoryMiB:
                     description: The memory of the whole GPU, never that of a MIG slice.
@@ -91,21 +87,15 @@ spec:
                         type: string
                     type: object
                   product:
-                    description: >-
-                      The model, as in the node label nvidia.com/gpu.product without a MIG or SHARED
-                      suffix.
+                    description: The model, as in the node label nvidia.com/gpu.product without a MIG or SHARED suffix.
                     type: string
                 type: object
               index:
-                description: >-
-                  The position among the node's GPUs in PCI address order, from 0. It is not tied
-                  to one physical board.
+                description: The position among the node's GPUs in PCI address order, from 0. It is not tied to one physical board.
                 minimum: 0
                 type: integer
               managed:
-                description: >-
-                  Whether inventory.managedNodes includes the node. If not, its GPUs are never
-                  approved.
+                description: Whether inventory.managedNodes includes the node. If not, its GPUs are never approved.
                 type: boolean
               nodeName:
                 description: The node that has this GPU.
@@ -175,17 +165,13 @@ spec:
                 type: string
             type: object
           status:
-            description: >-
-              What Node Feature Discovery and GPU Feature Discovery last reported about the
-              node.
+            description: What Node Feature Discovery and GPU Feature Discovery last reported about the node.
             properties:
               clique:
                 description: The NVLink clique, as the cluster UUID, a dot and the clique id.
                 type: string
               conditions:
-                description: >-
-                  Whether the node's GPUs are known (type `InventoryComplete`) and all approved
-                  (type `Approved`).
+                description: Whether the node's GPUs are known (type `InventoryComplete`) and all approved (type `Approved`).
                 items:
                   description: One aspect of an object's state.
                   properties:
@@ -227,9 +213,7 @@ spec:
                 minimum: 0
                 type: integer
               gpus:
-                description: >-
-                  The GPUs of the last PCI list that was seen, in order. Absent until there has
-                  been one.
+                description: The GPUs of the last PCI list that was seen, in order. Absent until there has been one.
                 items:
                   description: The PCI ids of a GPU, each as four hexadecimal digits.
                   properties:
@@ -251,9 +235,7 @@ spec:
                     description: Whether the node's GPUs support MIG.
                     type: boolean
                   strategy:
-                    description: >-
-                      How the device plugin offers slices, as in the node label
-                      nvidia.com/mig.strategy.
+                    description: How the device plugin offers slices, as in the node label nvidia.com/mig.strategy.
                     enum:
                     - None
                     - Single

@@ -15,9 +15,10 @@ pub use input::{Input, InputError, MAX_BYTES, inputs};
 pub use manifest::Manifest;
 pub use read::Unreadable;
 
-/// YAML that kubectl reads back as `value`.
+/// YAML that kubectl reads back as `value`. Long lines are not folded, so that they can be searched for.
 pub fn to_yaml(value: &serde_json::Value) -> String {
-    serde_saphyr::to_string(value).expect("every JSON value can be written as YAML")
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    serde_saphyr::to_string_with_options(value, options).expect("every JSON value can be written as YAML")
 }
 
 /// One YAML document for each value.
