@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use gatewright_api::{Group, Kind, OperatorSettings, node_keys};
+use gatewright_api::{DetectedOperator, Group, Kind, Mode, OperatorSettings, node_keys};
 use gatewright_k8s::{Node, ObjectRef, Objects, Resource};
 use gatewright_migration::{Dependent, Object, Snapshot, trim_node};
 use kube::Client;
@@ -129,6 +129,11 @@ impl SnapshotWatch {
             () = self.operator.changed() => drop(self.caches.changed().now_or_never()),
             _ = self.caches.changed() => {}
         }
+    }
+
+    /// Which operator runs. It is known even while no snapshot can be taken.
+    pub fn mode(&self) -> Mode {
+        DetectedOperator::mode(self.operator.detected().as_ref())
     }
 
     /// What the caches hold now.

@@ -96,6 +96,7 @@ impl<C: Controller> Runner<C> {
         let labels = [("controller", C::NAME)];
         self.writer.metrics.plans.get_or_create(&labels).inc();
         let planned = self.controller.plan(&key).await.or_else(|error| {
+            self.writer.metrics.plan_errors.get_or_create(&labels).inc();
             let ongoing = vec![events::unreadable(error.downcast()?)];
             anyhow::Ok(Plan { ongoing, requeue_after: Some(UNREADABLE_RECHECK), ..Plan::default() })
         });
@@ -110,7 +111,6 @@ impl<C: Controller> Runner<C> {
             }
             Err(error) => {
                 tracing::warn!(controller = C::NAME, %key, error = format!("{error:#}"), "cannot plan");
-                self.writer.metrics.plan_errors.get_or_create(&labels).inc();
                 history.plan_failed();
                 self.finish(key, history, Vec::new());
             }

@@ -101,9 +101,10 @@ impl Controller for Migrator {
 
     async fn plan(&mut self, _: &Self::Key) -> anyhow::Result<Plan> {
         let started = Instant::now();
-        let cluster = self.watch.snapshot()?;
+        self.metrics.set_mode(self.watch.mode());
+        let cluster = self.watch.snapshot().inspect_err(|_| self.metrics.set_blocked())?;
         let mut migration = plan(&cluster, self.options(&cluster));
-        self.metrics.set(cluster.mode(), &migration);
+        self.metrics.set(&migration);
         let is_idle = migration.plan.steps.is_empty();
         if self.context.writer.is_dry_run {
             migration.plan.steps = self.dry_run_steps(cluster);

@@ -2,9 +2,9 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use gatewright_api::Kind;
 use gatewright_api::keys::LEGACY_MIGRATED_AT;
-use gatewright_testkit::{Process, eventually};
+use gatewright_api::{Group, Kind, crd};
+use gatewright_testkit::{Cluster, Installation, Process, eventually};
 use serde_json::{Value, json};
 
 use super::gate::Gate;
@@ -131,4 +131,27 @@ fn a_stale_skyhook_cache_prunes_nothing() {
     scene.told("tuning", "Synced");
     assert_eq!(reconciler.metric(cached), Some(4.0));
     assert_eq!(scene.nodes().list(), nodes);
+}
+
+#[test]
+fn an_unreadable_skyhook_stops_the_migration_and_shows_in_its_metrics() {
+    let cluster = Cluster::start();
+    cluster.install_crds(Group::Current);
+    let mut definitions = crd::for_group(Group::Legacy);
+    for definition in &mut definitions {
+        definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+            json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    }
+    cluster.apply_crds(&definitions);
+    let odd =
+        json!({"apiVersion": Group::Legacy.api_version(), "kind": "Skyhook", "metadata": {"name": "odd"}});
+    cluster.create(&odd).ok();
+    cluster.kind(Kind::Skyhook).subresource("status").merge("odd", &json!({"status": "no object"})).ok();
+
+    let reconciler = Installation::new(&cluster, &json!({})).reconciler().spawn();
+    assert!(reconciler.wait_for_log("ObjectUnreadable").contains("odd"));
+    assert_eq!(reconciler.metric("gatewright_migration_needs_attention"), Some(1.0));
+    assert_eq!(reconciler.metric(r#"gatewright_migration_mode{mode="Ours"}"#), Some(1.0));
+    assert!(reconciler.metric(r#"gatewright_plan_errors_total{controller="migration"}"#) >= Some(1.0));
+    assert_eq!(cluster.kind(Kind::NodeWright).names(), [""; 0]);
 }

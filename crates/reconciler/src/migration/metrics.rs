@@ -25,10 +25,18 @@ impl Metrics {
         }
     }
 
-    pub fn set(&self, present: Mode, migration: &Migration) {
+    pub fn set_mode(&self, present: Mode) {
         for &mode in Mode::VARIANTS {
             self.mode.get_or_create(&[("mode", mode.to_string())]).set((mode == present).into());
         }
+    }
+
+    /// An unreadable object stops the whole migration until a person repairs it.
+    pub fn set_blocked(&self) {
+        self.needs_attention.set(self.needs_attention.get().max(1));
+    }
+
+    pub fn set(&self, migration: &Migration) {
         let count = |test: &dyn Fn(State) -> bool| {
             migration.statuses.iter().map(|it| i64::from(test(it.state))).sum()
         };
