@@ -10,7 +10,7 @@ use gatewright_k8s::Resource;
 use gatewright_k8s::names::is_dns_subdomain;
 use gatewright_runtime::request::{describe, describe_json, status_code, within};
 use kube::Client;
-use kube::api::{GetParams, ListParams, WatchParams};
+use kube::api::{GetParams, ListParams, VersionMatch, WatchParams};
 use kube::core::Request;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -189,6 +189,15 @@ impl Source {
             }
             params.continue_token = Some(page.metadata.next);
         }
+    }
+
+    /// Fails with status 504 if the API server has not reached `version`, as after etcd was restored from a
+    /// backup. A watch would accept such a version, and drop every event before it.
+    pub(crate) async fn require_version(&self, client: &Client, version: &str) -> Result<(), ReadError> {
+        // RBAC may need the field selector. The label selector would only make etcd search.
+        let params = ListParams { field_selector: self.fields.clone(), ..ListParams::default() };
+        let params = params.limit(1).at(version).matching(VersionMatch::NotOlderThan);
+        self.fetch(client, || self.request().list_metadata(&params)).await.map(drop)
     }
 
     /// The events after `version`, one a line. The API server ends the stream after `seconds`.

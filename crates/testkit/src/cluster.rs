@@ -61,12 +61,23 @@ struct ControlPlane {
     // Fields drop in this order: clients before their servers, and the subnet and folder last.
     controllers: Mutex<Vec<Process>>,
     api_server: Mutex<Option<Process>>,
-    etcd: Process,
+    etcd: Mutex<Process>,
     administrator: Api,
     credentials: Credentials,
     flags: Vec<String>,
     subnet: Subnet,
     folder: TempDir,
+}
+
+fn start_etcd(subnet: &Subnet, folder: &TempDir, data: &str) -> Process {
+    let url = format!("http://{}", subnet.address(ETCD_PORT));
+    Program::new(tool("etcd"))
+        .current_dir(folder.path())
+        .args(["--data-dir", data, "--unsafe-no-fsync", "--heartbeat-interval=50", "--election-timeout=250"])
+        .args(["--listen-client-urls", &url, "--advertise-client-urls", &url])
+        .arg(format!("--listen-peer-urls=http://{}", subnet.address(ETCD_PEER_PORT)))
+        .spawn()
+        .quiet()
 }
 
 impl Deref for Cluster {
@@ -87,20 +98,7 @@ impl Cluster {
     /// `--disable-admission-plugins=` turns the admission of service accounts on.
     pub fn start_with(extra_flags: &[&str]) -> Self {
         let (subnet, folder) = (Subnet::claim(), scratch());
-        let (address, etcd_url) = (subnet.address(API_PORT), format!("http://{}", subnet.address(ETCD_PORT)));
-        let etcd = Program::new(tool("etcd"))
-            .current_dir(folder.path())
-            .args([
-                "--data-dir=etcd",
-                "--unsafe-no-fsync",
-                "--heartbeat-interval=50",
-                "--election-timeout=250",
-            ])
-            .arg(format!("--listen-client-urls={etcd_url}"))
-            .arg(format!("--advertise-client-urls={etcd_url}"))
-            .arg(format!("--listen-peer-urls=http://{}", subnet.address(ETCD_PEER_PORT)))
-            .spawn()
-            .quiet();
+        let (address, etcd) = (subnet.address(API_PORT), Mutex::new(start_etcd(&subnet, &folder, "etcd")));
 
         let credentials = Credentials::create(folder.path(), address.ip());
         write(folder.path().join("audit-policy.json"), audit::policy().to_string());
@@ -109,7 +107,7 @@ impl Cluster {
         let defaults = API_SERVER_FLAGS.iter().filter(|flag| !is_replaced(flag));
         let mut flags: Vec<String> = defaults.chain(extra_flags).map(ToString::to_string).collect();
         flags.extend([
-            format!("--etcd-servers={etcd_url}"),
+            format!("--etcd-servers=http://{}", subnet.address(ETCD_PORT)),
             format!("--bind-address={}", address.ip()),
             format!("--advertise-address={}", address.ip()),
             format!("--secure-port={API_PORT}"),
@@ -141,7 +139,7 @@ impl Cluster {
         // Less frequent garbage collection makes it start faster.
         let process = program.args(&self.0.flags).env("GOGC", "300").spawn().quiet();
         eventually_within(START_TIMEOUT, "the API server is ready", || {
-            self.0.etcd.assert_running();
+            self.0.etcd.lock().assert_running();
             process.assert_running();
             let reply = self.read("/readyz");
             if reply.is_ok() { Ok(()) } else { Err(reply) }
@@ -152,6 +150,19 @@ impl Cluster {
     /// Kills the API server. etcd keeps the objects.
     pub fn stop_api_server(&self) {
         self.0.api_server.lock().take();
+    }
+
+    /// Backs etcd up, calls `act`, and restores the backup, so that resource versions go back.
+    pub fn undo(&self, act: impl FnOnce()) {
+        let ControlPlane { etcd, subnet, folder, .. } = &*self.0;
+        etcd.lock().signal("STOP");
+        Program::new("cp").current_dir(folder.path()).args(["-a", "etcd", "backup"]).run().ok();
+        etcd.lock().signal("CONT");
+        act();
+        self.stop_api_server();
+        etcd.lock().kill();
+        *etcd.lock() = start_etcd(subnet, folder, "backup");
+        self.start_api_server();
     }
 
     /// Starts some of kube-controller-manager's controllers. Install CRDs first: the garbage collector looks

@@ -132,7 +132,7 @@ fn a_silent_link_is_noticed_and_the_watch_resumes_without_a_list() {
         link.set_silent(true);
         let began = std::time::Instant::now();
         assert_eq!(watched.run_until(|cache| !cache.is_current()), [""; 0]);
-        assert!(began.elapsed() < Duration::from_secs(25), "a call's own timeout is 30 s");
+        assert!(began.elapsed() < Duration::from_secs(18), "13 s, and some for a busy machine");
     };
     go_silent(&mut watched);
     drop(watched);
@@ -152,6 +152,33 @@ fn a_silent_link_is_noticed_and_the_watch_resumes_without_a_list() {
     link.set_silent(false);
     assert_eq!(watched.run_until(Cache::is_current), ["b", "c"], "current only once it has caught up");
     assert_eq!(watched.reads.load(Ordering::Relaxed), 4, "the first list, and the change of b");
+}
+
+#[test]
+fn a_cache_stays_current_on_a_slow_link_and_follows_a_restore_of_etcd() {
+    let cluster = Cluster::start();
+    cluster.apply_crds(&[widget_definition()]);
+    let widgets = cluster.resource("example.com/v1", "Widget");
+    widgets.create(&widget("a", 0)).ok();
+    let link = Link::to(&cluster);
+    let mut watched = Paused::start(link.kubeconfig());
+    let has_size = |cache: &Cache<Objects<Value>>, size: u32| *cache.read()[&WIDGET.named("a")] == size;
+
+    link.delay_requests(4);
+    // Long enough for one watch to end and the next to open.
+    let unchanged = async { tokio::time::timeout(Duration::from_secs(20), watched.caches.changed()).await };
+    assert!(watched.runtime.block_on(unchanged).is_err() && watched.cache.is_current());
+    link.delay_requests(0);
+
+    cluster.undo(|| {
+        for size in 1..=200 {
+            widgets.merge("a", &json!({"size": size})).ok();
+        }
+        watched.run_until(|cache| has_size(cache, 200));
+    });
+    watched.run_until(|cache| !cache.is_current());
+    assert_eq!(watched.run_until(Cache::is_current), ["a"]);
+    assert!(has_size(&watched.cache, 0));
 }
 
 #[test]

@@ -29,6 +29,8 @@ const WATCH_SECONDS: u32 = 10;
 const CATCH_UP_SECONDS: u32 = 1;
 /// How long a watch may be silent past its end before the link counts as dead.
 const SILENCE_LIMIT: Duration = Duration::from_secs(3);
+/// How long the API server may take to answer before the cache counts as stale.
+const ANSWER_LIMIT: Duration = Duration::from_secs(10);
 
 type Project<T> = Box<dyn Fn(&str) -> serde_json::Result<Option<T>> + Send + Sync>;
 
@@ -85,7 +87,9 @@ impl<S: Store> Follower<S> {
             };
             let Err(error) = outcome else {
                 self.set_current(true);
-                _ = self.shared.synced.set(());
+                if self.shared.synced.set(()).is_ok() {
+                    self.changes.add(None);
+                }
                 if was_watching {
                     (backoff, last_logged) = (Backoff::new(FIRST_RETRY, SLOWEST_RETRY), String::new());
                     sleep_until(began + WATCH_SPACING).await;
@@ -94,8 +98,9 @@ impl<S: Store> Follower<S> {
                 }
                 continue;
             };
-            // The resource is gone, or the version has expired or is one that the server has not reached.
-            if matches!(error.status_code(), Some(404 | 410 | 504)) {
+            // After a broken link or throttling the watch resumes. Any other answer may mean that it
+            // never can: the resource is gone, or the version has expired or lies in the future.
+            if !matches!(error.status_code(), None | Some(401 | 403 | 429 | 502 | 503)) {
                 version = None;
             }
             // These three are routine. 429 is also the answer while the storage of a new CRD starts.
@@ -115,7 +120,7 @@ impl<S: Store> Follower<S> {
     /// A cache of an absent CRD lists again and again. It is not current while one such list hangs.
     async fn list_or_go_stale(&self) -> Result<Option<String>, ReadError> {
         let mut listing = std::pin::pin!(self.list());
-        if let Ok(listed) = timeout(SILENCE_LIMIT, &mut listing).await {
+        if let Ok(listed) = timeout(ANSWER_LIMIT, &mut listing).await {
             return listed;
         }
         self.set_current(false);
@@ -146,12 +151,18 @@ impl<S: Store> Follower<S> {
 
     /// Follows one watch request to its end, advancing `version`.
     async fn watch(&self, version: &mut String) -> Result<(), ReadError> {
-        let seconds = if self.shared.contents.read().is_current { WATCH_SECONDS } else { CATCH_UP_SECONDS };
+        let is_current = self.shared.contents.read().is_current;
+        let seconds = if is_current { WATCH_SECONDS } else { CATCH_UP_SECONDS };
+        let silent = |_| self.source.fault("the API server has gone silent");
+        let opening = async {
+            if !is_current {
+                self.source.require_version(&self.client, version).await?;
+            }
+            self.source.open_watch(&self.client, version, seconds).await
+        };
+        let mut lines = std::pin::pin!(timeout(ANSWER_LIMIT, opening).await.map_err(silent)??.lines());
         let due = Instant::now() + Duration::from_secs(seconds.into());
         let deadline = || due.max(Instant::now()) + SILENCE_LIMIT;
-        let silent = |_| self.source.fault("the API server has gone silent");
-        let opening = timeout_at(deadline(), self.source.open_watch(&self.client, version, seconds));
-        let mut lines = std::pin::pin!(opening.await.map_err(silent)??.lines());
         while let Some(line) = timeout_at(deadline(), lines.next()).await.map_err(silent)? {
             let line = line.map_err(|error| self.source.fault(error))?;
             let undecodable = |error| self.source.undecodable(error);
