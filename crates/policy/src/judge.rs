@@ -20,9 +20,9 @@ pub fn judge(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, facts: &Fac
             legacy::read_only(kind, new, old, facts, &mut findings);
         }
         _ => {
-            let spec = check_object(kind, new, old, facts, &mut findings);
+            let (spec, old_spec) = check_object(kind, new, old, facts, &mut findings);
             if let Some(spec) = spec.filter(|_| !has_same_spec(new, old)) {
-                let old_spec = old.and_then(|old| decode::spec(old, &mut Findings::default()));
+                let old_spec = old_spec.or_else(|| decode::spec(old?, &mut Findings::default()));
                 nodewright::check_change((new, &spec), old.zip(old_spec.as_ref()), facts, &mut findings);
             }
         }
@@ -70,36 +70,36 @@ fn check_decoding(kind: Kind, new: &Object<'_>, old: Option<&Object<'_>>, findin
         .retain(|it| it.is_error() && (it.rule.effect == Effect::Undecodable || it.rule == &SPEC_TOO_LARGE));
 }
 
-/// The rules that need no earlier version. Returns the spec of a NodeWright or Skyhook, if it decodes.
+/// The rules that need no earlier version. Returns what [`run`] decoded of a NodeWright or Skyhook.
 fn check_object<'a>(
     kind: Kind,
     new: &Object<'a>,
     old: Option<&Object<'a>>,
     facts: &Facts,
     findings: &mut Findings,
-) -> Option<Spec<'a>> {
+) -> (Option<Spec<'a>>, Option<Spec<'a>>) {
     if kind.is_policy() {
         run(new, old, findings, |_, spec, findings| deployment_policy::check(spec, findings));
-        return None;
+        return (None, None);
     }
     run(new, old, findings, |object, spec, findings| nodewright::check(kind, object, spec, facts, findings))
 }
 
 /// Decodes the spec and runs `rules` on it. A fault that `old` has as well becomes a warning.
+/// Returns the new spec, and the old one if it had to be decoded for that.
 fn run<'a, S: Deserialize<'a> + Default>(
     new: &Object<'a>,
     old: Option<&Object<'a>>,
     findings: &mut Findings,
     rules: impl Fn(&Object<'a>, &S, &mut Findings),
-) -> Option<S> {
+) -> (Option<S>, Option<S>) {
     let check = |object, findings: &mut Findings| {
         decode::spec(object, findings).inspect(|spec| rules(object, spec, findings))
     };
     let spec = check(new, findings);
-    if let Some(stored) = old.filter(|_| findings.has_errors()) {
-        let mut stored_findings = Findings::default();
-        check(stored, &mut stored_findings);
-        findings.downgrade_stored(&stored_findings, has_same_spec(new, old));
-    }
-    spec
+    let Some(stored) = old.filter(|_| findings.has_errors()) else { return (spec, None) };
+    let mut stored_findings = Findings::default();
+    let old_spec = check(stored, &mut stored_findings);
+    findings.downgrade_stored(&stored_findings, has_same_spec(new, old));
+    (spec, old_spec)
 }
