@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use gatewright_api::{DetectedOperator, Group, Kind, Mode, OperatorSettings, node_keys};
+use gatewright_api::{Group, Kind, Mode, OperatorSettings, node_keys};
 use gatewright_k8s::{Node, ObjectRef, Objects, Resource};
 use gatewright_migration::{Dependent, Object, Snapshot, trim_node};
 use kube::Client;
@@ -133,7 +133,7 @@ impl SnapshotWatch {
 
     /// Which operator runs. It is known even while no snapshot can be taken.
     pub fn mode(&self) -> Mode {
-        DetectedOperator::mode(self.operator.detected().as_ref())
+        self.operator.current().mode
     }
 
     /// What the caches hold now.
